@@ -1,0 +1,191 @@
+"""The local alignment recurrence, vectorised along the query in Farrar's striped layout.
+
+    M[i, j] = match[i, j] * (1 + D[i - 1, j - 1])        D = M + X + Y
+    X[i, j] = M[i, j - 1] * open + X[i, j - 1] * extend
+    Y[i, j] = M[i - 1, j] * open + Y[i - 1, j] * extend
+
+One sweep serves three arithmetics: odds (fastest, but overflows near 127 bits), their logarithms,
+and the best path alone. Query position `lane * segments + segment` sits at `segment * LANES + lane`.
+Y is first run within each lane; what crosses lanes is summed afterwards and added, exactly, while
+the next column is computed. Scores here are in bits.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from homsearch import simd
+from homsearch.simd import LANES, dot4, exp2, item, kernel, load, maximum, minimum, shift, splat, store
+
+Floats = NDArray[np.float32]
+Words = NDArray[np.int32]
+WIDTH = 32  # Bytes in a residue's vector.
+ODDS, LOGS, BEST = range(3)
+BEFORE, MATCH, GAP = range(3)  # What a sweep can keep of each cell: 1 + D[i - 1, j - 1], M and X.
+_TOP_BITS = np.int32(-0x7F7F7F80)  # 0x80808080: adds 128 to four signed bytes.
+_fold: Any = numba.njit(forceinline=True, error_model="numpy")
+
+
+class Profile(NamedTuple):
+    """A query, striped. `offsets` holds the constant term of each position's match score."""
+
+    words: Words  # (segments, WIDTH / 4, LANES)
+    offsets: Words  # (variants, segments * LANES); masking adds variants
+    length: int
+    gain: float  # Bits for one unit of an integer dot product.
+    gap_open: float
+    gap_extend: float
+
+
+@kernel
+def blocked(gain: float) -> int:
+    """An offset that rules a cell out, yet keeps its odds a normal float."""
+    return int(-70 / gain)
+
+
+@kernel
+def stripe(vectors: NDArray[np.int8], costs: Floats) -> Profile:
+    """Lay out a query. `costs` is the gain, then the shift, gap opening and extension in bits."""
+    segments = -(-len(vectors) // LANES)
+    words = simd.aligned_empty(segments * LANES * WIDTH // 4).view(np.int32).reshape(segments, -1, LANES)
+    offsets = np.full((1, segments * LANES), blocked(costs[0]), np.int32)
+    words[:] = 0
+    source = vectors.view(np.int32)
+    for i in range(len(vectors)):
+        lane, segment = divmod(i, segments)
+        for w in range(WIDTH // 4):
+            words[segment, w, lane] = source[i, w]
+        offsets[0, segment * LANES + lane] = -128 * vectors[i].sum() - round(costs[1] / costs[0])
+    return Profile(words, offsets, len(vectors), costs[0], costs[2], costs[3])
+
+
+@_fold
+def _plus(mode: int, a: Any, b: Any) -> Any:
+    if mode == ODDS:
+        return a + b
+    high = maximum(a, b)
+    if mode == BEST:
+        return high
+    u = exp2(maximum(minimum(a, b) - high, -60.0))
+    return high + u * (((u * -0.08001087 + 0.31546761) * u - 0.67293419) * u + 1.43730217)  # log2(1 + u)
+
+
+@_fold
+def _times(mode: int, a: Any, b: Any) -> Any:
+    return a * b if mode == ODDS else a + b
+
+
+@_fold
+def _constant(mode: int, bits: float) -> Any:
+    # Denormal floats are slow, and odds this small cannot matter below the overflow.
+    return splat((2.0**bits if bits > -120 else 0.0) if mode == ODDS else bits, LANES)
+
+
+@kernel
+def start_state(mode: int, profile: Profile) -> Floats:
+    """X, the lane-local D, and the Y that enters each lane, before the first column."""
+    state = simd.aligned_empty((2 * len(profile.words) + 1) * LANES)
+    state[:] = 0 if mode == ODDS else -1e30
+    return state
+
+
+@_fold
+def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: Floats, cells: Floats) -> Any:
+    words, offsets, segments = profile.words, profile.offsets, len(profile.words)
+    n, keep = segments * LANES, mode != ODDS and len(cells) > 0
+    one, zero = _constant(mode, 0.0), _constant(mode, -1e30)
+    floor = splat(1e-20 if mode == ODDS else 0.0, LANES)
+    opening, extend = _constant(mode, -profile.gap_open), _constant(mode, -profile.gap_extend)
+    span = -profile.gap_extend * segments
+    by1, by2 = _constant(mode, span), _constant(mode, 2 * span)
+    by4, by8 = _constant(mode, 4 * span), _constant(mode, 8 * span)
+    to_last = _constant(mode, span + profile.gap_extend)
+    carry, total, best, best_column = load(state, 2 * n, LANES), zero, -1e30, 0
+    for j in range(len(target)):
+        t0, t1 = item(target, 8 * j) ^ _TOP_BITS, item(target, 8 * j + 1) ^ _TOP_BITS
+        t2, t3 = item(target, 8 * j + 2) ^ _TOP_BITS, item(target, 8 * j + 3) ^ _TOP_BITS
+        t4, t5 = item(target, 8 * j + 4) ^ _TOP_BITS, item(target, 8 * j + 5) ^ _TOP_BITS
+        t6, t7 = item(target, 8 * j + 6) ^ _TOP_BITS, item(target, 8 * j + 7) ^ _TOP_BITS
+        variant = item(variants, j) * n if len(variants) else 0
+        last = _plus(mode, load(state, 2 * n - LANES, LANES), _times(mode, carry, to_last))
+        diagonal, y, column = shift(last, zero, 1), zero, zero
+        for k in range(0, n, LANES):
+            dot = dot4(load(offsets, variant + k, LANES), load(words, 8 * k, LANES), t0)
+            dot = dot4(dot, load(words, 8 * k + LANES, LANES), t1)
+            dot = dot4(dot, load(words, 8 * k + 2 * LANES, LANES), t2)
+            dot = dot4(dot, load(words, 8 * k + 3 * LANES, LANES), t3)
+            dot = dot4(dot, load(words, 8 * k + 4 * LANES, LANES), t4)
+            dot = dot4(dot, load(words, 8 * k + 5 * LANES, LANES), t5)
+            dot = dot4(dot, load(words, 8 * k + 6 * LANES, LANES), t6)
+            dot = dot4(dot, load(words, 8 * k + 7 * LANES, LANES), t7)
+            match = simd.to_float(dot) * profile.gain
+            before = _plus(mode, one, diagonal)
+            m, x = _times(mode, exp2(match) if mode == ODDS else match, before), load(state, k, LANES)
+            if keep:
+                store(cells, (3 * j + BEFORE) * n + k, before)
+                store(cells, (3 * j + MATCH) * n + k, m)
+                store(cells, (3 * j + GAP) * n + k, x)
+            diagonal = _plus(mode, load(state, n + k, LANES), carry)
+            carry = _times(mode, carry, extend) + floor
+            store(state, n + k, _plus(mode, _plus(mode, m, x), y))
+            opened = _times(mode, m, opening)
+            store(state, k, _plus(mode, opened, _times(mode, x, extend)))
+            y = _plus(mode, opened, _times(mode, y, extend))
+            column = _plus(mode, column, m)
+        carry = shift(y, zero, 1)
+        carry = _plus(mode, carry, _times(mode, shift(carry, zero, 1), by1))
+        carry = _plus(mode, carry, _times(mode, shift(carry, zero, 2), by2))
+        carry = _plus(mode, carry, _times(mode, shift(carry, zero, 4), by4))
+        if LANES > 8:
+            carry = _plus(mode, carry, _times(mode, shift(carry, zero, 8), by8))
+        total = _plus(mode, total, column)
+        if mode == BEST and simd.lane_max(column) > best:
+            best, best_column = simd.lane_max(column), j
+        if mode == ODDS and (j % 32 == 31 or j == len(target) - 1):
+            if not simd.lane_max(minimum(total, 1e36)) < 1e35:  # `minimum` also catches NaN.
+                return np.inf, 0
+    store(state, 2 * n, carry)
+    if mode == ODDS:
+        best = np.log2(simd.lane_sum(total))
+    elif mode == LOGS:
+        best = simd.lane_max(total)
+        best += np.log2(simd.lane_sum(exp2(maximum(total - best, -60.0))))
+    return best, best_column
+
+
+@kernel
+def sweep(
+    mode: int, profile: Profile, target: Words, variants: Words, state: Floats, cells: Floats
+) -> tuple[float, int]:
+    """Advance `state` over `target`, and return the score and, for BEST, the column where it ends.
+
+    `variants` picks each column's row of offsets, or is empty. `cells`, (columns, 3, positions),
+    receives the matrix unless it is empty. ODDS returns infinity on overflow.
+    """
+    # A constant mode in each call lets the compiler drop the other two from the loop.
+    if mode == ODDS:
+        return _sweep(ODDS, profile, target, variants, state, cells)
+    if mode == LOGS:
+        return _sweep(LOGS, profile, target, variants, state, cells)
+    return _sweep(BEST, profile, target, variants, state, cells)
+
+
+@kernel
+def forward(profile: Profile, target: Words, variants: Words) -> float:
+    """The sum over all local alignments, divided by both lengths, in nats."""
+    nothing = np.empty((0, 0, 0), np.float32)
+    bits, _ = sweep(ODDS, profile, target, variants, start_state(ODDS, profile), nothing)
+    if bits == np.inf:
+        bits, _ = sweep(LOGS, profile, target, variants, start_state(LOGS, profile), nothing)
+    return bits * np.log(2.0) - np.log(profile.length * len(target))
+
+
+@kernel
+def forward_many(profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Floats:
+    """Score each `targets[start:end]`."""
+    scores, unmasked = np.empty(len(starts), np.float32), np.empty(0, np.int32)
+    for k in range(len(starts)):
+        scores[k] = forward(profile, targets[starts[k] : ends[k]], unmasked)
+    return scores

@@ -1,0 +1,129 @@
+"""The ESM-2 trunk (Lin et al. 2023), on sequences packed end to end with no padding."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from homsearch import simd
+from homsearch.encoders import cpu_ops
+
+Precision = Literal["int8", "bf16", "fp32"]
+START, END = 0, 2
+MAX_PIECE = 1022  # The longest stretch that ESM-2 saw in training.
+_LETTERS = b"LAGVSERTIDPKQNFYMHWCXBUZO"
+_TOKENS = np.full(256, 4 + _LETTERS.index(b"X"))
+_TOKENS[list(_LETTERS)] = range(4, 4 + len(_LETTERS))
+_LAYER_NAMES = {
+    "norm1": ["attention.LayerNorm"],
+    "qkv": ["attention.self.query", "attention.self.key", "attention.self.value"],
+    "out": ["attention.output.dense"],
+    "norm2": ["LayerNorm"],
+    "up": ["intermediate.dense"],
+    "down": ["output.dense"],
+}
+PRODUCTS = ("qkv", "out", "up", "down")
+
+
+def tokenise(sequence: str) -> np.ndarray:
+    """ESM-2's number for each residue; letters that it lacks count as X."""
+    return _TOKENS[np.frombuffer(sequence.encode("ascii"), np.uint8)]
+
+
+def best_precision(device: torch.device) -> Precision:
+    """The fastest arithmetic that this hardware has instructions for."""
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "int8" if device.type == "cpu" and simd.HAS_VNNI else "fp32"
+
+
+def attend(qkv: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tensor:
+    """Rotary self-attention within each sequence. `qkv` is (tokens, 3, heads, size)."""
+    if qkv.device.type == "cpu" and qkv.dtype == torch.float32 and not qkv.requires_grad:
+        out = torch.empty_like(qkv[:, 0])
+        for a, b in pairwise(bounds):
+            cpu_ops.attend(qkv[a:b].numpy(), cos[a:b].numpy(), sin[a:b].numpy(), out[a:b].numpy())
+        return out
+    low, high = qkv[:, :2].chunk(2, -1)
+    cos, sin = cos[:, None, None], sin[:, None, None]
+    turned = torch.cat([low * cos - high * sin, high * cos + low * sin], -1).to(qkv.dtype)
+    parts = [part.transpose(0, 1)[None] for part in (turned[:, 0], turned[:, 1], qkv[:, 2])]
+    outs = [F.scaled_dot_product_attention(*(p[:, :, a:b] for p in parts)) for a, b in pairwise(bounds)]
+    return torch.cat(outs, 2)[0].transpose(0, 1)
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+    def forward(self, x: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tensor:
+        dtype = getattr(self.qkv, "dtype", torch.float32)  # The running sum stays in fp32.
+        qkv = self.qkv(self.norm1(x).to(dtype)).view(len(x), 3, self.heads, -1)
+        x = x + self.out(attend(qkv, bounds, cos, sin).flatten(1))
+        return x + self.down(F.gelu(self.up(self.norm2(x).to(dtype))))
+
+
+class Trunk(nn.Module):
+    """The layers of an ESM-2 checkpoint up to the last of `taps`, which count from 1."""
+
+    def __init__(self, folder: Path, taps: Sequence[int]) -> None:
+        super().__init__()
+        config = json.loads((folder / "config.json").read_text())
+        self.taps, self.width = tuple(taps), int(config["hidden_size"])
+        heads = config["num_attention_heads"]
+        with torch.device("meta"):
+            self.layers = nn.ModuleList(Layer(self.width, heads) for _ in range(max(taps)))
+        with safe_open(folder / "model.safetensors", "pt") as file:
+            # ESM-2's token dropout scales every embedding by 0.88 when nothing is masked.
+            embedding = file.get_tensor("esm.embeddings.word_embeddings.weight").float() * 0.88
+            for number, layer in enumerate(self.layers):
+                state = {}
+                for name, sources in _LAYER_NAMES.items():
+                    for kind in ("weight", "bias"):
+                        parts = [file.get_tensor(f"esm.encoder.layer.{number}.{s}.{kind}") for s in sources]
+                        state[f"{name}.{kind}"] = (torch.cat(parts) if parts[1:] else parts[0]).float()
+                layer.load_state_dict(state, assign=True)
+        size = self.width // heads
+        self.embedding = nn.Buffer(embedding, persistent=False)
+        self.frequencies = nn.Buffer(10000 ** (-torch.arange(0, size, 2) / size), persistent=False)
+        self.requires_grad_(False)
+
+    def use(self, precision: Precision) -> "Trunk":
+        """Convert the matrix products, in place, for inference."""
+        for layer in self.layers:
+            for name in PRODUCTS:
+                product = getattr(layer, name)
+                if precision == "int8":
+                    setattr(layer, name, cpu_ops.Int8Linear(product))
+                elif precision == "bf16":
+                    product.bfloat16().dtype = torch.bfloat16
+        return self
+
+    def forward(self, pieces: Sequence[np.ndarray]) -> Tensor:
+        """The tapped layers' normalised outputs side by side, a row for each residue of `pieces`."""
+        device = self.embedding.device
+        tokens = np.concatenate([part for piece in pieces for part in ([START], piece, [END])])
+        sizes = [len(piece) + 2 for piece in pieces]
+        bounds = np.cumsum([0, *sizes])
+        positions = np.arange(len(tokens)) - np.repeat(bounds[:-1], sizes)
+        angles = torch.from_numpy(positions).to(device)[:, None] * self.frequencies
+        context = bounds.tolist(), angles.cos(), angles.sin()
+        x = self.embedding[torch.from_numpy(tokens).to(device)]
+        residues = torch.from_numpy(np.flatnonzero(tokens > END)).to(device)
+        outputs = []
+        for number, layer in enumerate(self.layers, 1):
+            x = layer(x, *context)
+            if number in self.taps:
+                outputs.append(F.layer_norm(x[residues], [self.width]))
+        return torch.cat(outputs, 1)
