@@ -5,16 +5,17 @@ portable vector instructions, so one kernel compiles for AVX-512, AVX2 and NEON.
 C-contiguous, and offsets count elements from the array's start, with no bounds check.
 """
 
+import logging
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils, config
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba import njit as _njit
+from numba.core import cgutils, config, event
+from numba.extending import models, overload, register_model
 
 # NUMBA_CPU_FEATURES="" with NUMBA_CPU_NAME=haswell exercises the paths of older processors.
 _FEATURES = getattr(config, "CPU_FEATURES", None)
@@ -25,9 +26,28 @@ LANES = 16 if "+avx512f" in _FLAGS else 8
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FLAGS
 HAS_AVX2 = "+avx2" in _FLAGS
 
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
-inline: Any = numba.njit(inline="always", error_model="numpy")
+# numba's type stubs do not describe what its decorators do to a signature.
+njit: Any = _njit
+intrinsic: Any = extending.intrinsic
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+inline = njit(inline="always", error_model="numpy")
 
+
+class _Announcer(event.Listener):
+    """Says once why a first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("homsearch.align"):
+            self.said = True
+            logging.getLogger(__name__).info("compiling the alignment kernels (first use only)")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 _I32 = ir.IntType(32)
 Lowering = tuple[Any, Callable[..., Any]]
 
@@ -81,14 +101,12 @@ def splat(_: Any, value: Any, size: Any) -> Lowering:
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, size: Any) -> Lowering:
     vector = Vector(array.dtype, size.literal_value)
-    return vector(array, offset, size), lambda c, b, s, args: b.load(
-        _pointer(c, b, s, args, vector), align=1
-    )
+    return vector(array, offset, size), lambda c, b, s, args: b.load(_pointer(c, b, s, args, vector), align=1)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
-    """Write a vector. Floats going into an array of bytes are rounded, and must fit."""
+    """Write a vector's bits. Floats going into an array of bytes are rounded instead, and must fit."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value, target = args[2], Vector(array.dtype, vector.size)
@@ -96,6 +114,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
             value = _call(builder, f"llvm.rint.v{vector.size}f32", value.type, value)
             value = builder.fptosi(value, ir.VectorType(_I32, vector.size))
             value = builder.trunc(value, context.get_value_type(target))
+        value = builder.bitcast(value, context.get_value_type(target))
         builder.store(value, _pointer(context, builder, signature, args, target), align=1)
 
     return types.none(array, offset, vector), lower
@@ -204,6 +223,21 @@ def item(_: Any, array: Any, offset: Any) -> Lowering:
 
 
 @intrinsic
+def join(_: Any, a: Any, b: Any) -> Lowering:
+    """A vector twice as long. LLVM interleaves the work on its parts."""
+    return Vector(a.dtype, 2 * a.size)(a, b), lambda c, builder, s, args: _shuffle(
+        builder, args[0], args[1], range(2 * a.size)
+    )
+
+
+@intrinsic
+def to_unsigned(_: Any, vector: Any) -> Lowering:
+    """Add 128 to each signed byte of each word."""
+    top_bits = [0x80808080] * vector.size
+    return vector(vector), lambda c, b, s, args: b.xor(args[0], ir.Constant(args[0].type, top_bits))
+
+
+@intrinsic
 def to_float(_: Any, vector: Any) -> Lowering:
     result = Vector(types.float32, vector.size)
     return result(vector), lambda c, b, s, args: b.sitofp(args[0], c.get_value_type(result))
@@ -215,7 +249,7 @@ def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result, size = args[0], total.size
-        word = _spread(context, builder, args[2], signature.args[2], total)
+        word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
         if HAS_VNNI:
             # LLVM 22 changed this intrinsic's operands from words to bytes.
             bytewise = binding.llvm_version_info >= (22,)

@@ -21,7 +21,9 @@ def related_pair(seed):
     rng = np.random.default_rng(seed)
     a, b, c = (vectors(rng, rng.integers(1, 25)) for _ in range(3))
     noise = [vectors(rng, rng.integers(0, 20)) for _ in range(6)]
-    return np.vstack([noise[0], a, noise[1], b, c, noise[2]]), np.vstack([noise[3], a, b, noise[4], c, noise[5]])
+    return np.vstack([noise[0], a, noise[1], b, c, noise[2]]), np.vstack(
+        [noise[3], a, b, noise[4], c, noise[5]]
+    )
 
 
 def matches(query, target):
@@ -51,7 +53,9 @@ def test_forward_equals_the_plain_recurrence(seed):
     if seed % 3 == 0:
         target = vectors(np.random.default_rng(seed + 99), seed + 1)
     expected = reference(query, target, np.logaddexp) - math.log(len(query) * len(target))
-    assert forward(SCORING.profile(query), target.view(np.int32), UNMASKED) == pytest.approx(expected, abs=0.05)
+    assert forward(SCORING.profile(query), target.view(np.int32), UNMASKED) == pytest.approx(
+        expected, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,12 @@ class Scoring:
     gap_open: float = 4.0
     gap_extend: float = 0.35
 
+    @cached_property
+    def costs(self) -> NDArray[np.float32]:
+        """The same numbers as the kernels take them: for integer dot products, in bits."""
+        nats = np.array([self.scale / UNIT**2, self.shift, self.gap_open, self.gap_extend])
+        return (nats / math.log(2)).astype(np.float32)
+
     def profile(self, vectors: NDArray[np.int8]) -> Profile:
         """Prepare a query's (length, 32) vectors for the kernels."""
-        costs = np.array([self.scale / UNIT**2, self.shift, self.gap_open, self.gap_extend]) / math.log(2)
-        return stripe(np.ascontiguousarray(vectors), costs.astype(np.float32))
+        return stripe(np.ascontiguousarray(vectors), self.costs)

@@ -12,7 +12,6 @@ the next column is computed. Scores here are in bits.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,8 +23,7 @@ Words = NDArray[np.int32]
 WIDTH = 32  # Bytes in a residue's vector.
 ODDS, LOGS, BEST = range(3)
 BEFORE, MATCH, GAP = range(3)  # What a sweep can keep of each cell: 1 + D[i - 1, j - 1], M and X.
-_TOP_BITS = np.int32(-0x7F7F7F80)  # 0x80808080: adds 128 to four signed bytes.
-_fold: Any = numba.njit(forceinline=True, error_model="numpy")
+_fold = simd.njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic reference counts.
 
 
 class Profile(NamedTuple):
@@ -85,15 +83,37 @@ def _constant(mode: int, bits: float) -> Any:
 
 @kernel
 def start_state(mode: int, profile: Profile) -> Floats:
-    """X, the lane-local D, and the Y that enters each lane, before the first column."""
-    state = simd.aligned_empty((2 * len(profile.words) + 1) * LANES)
-    state[:] = 0 if mode == ODDS else -1e30
+    """X, the lane-local D and the Y that enters each lane, then room for `_match_four`."""
+    state = simd.aligned_empty((6 * len(profile.words) + 1) * LANES + WIDTH)
+    state[: (2 * len(profile.words) + 1) * LANES] = 0 if mode == ODDS else -1e30
     return state
 
 
 @_fold
+def _match_four(mode: int, profile: Profile, target: Words, variants: Words, j: int, state: Floats) -> None:
+    """Match scores of four columns at once: one column's dot products would wait on each other."""
+    words, offsets, n, last = profile.words, profile.offsets, len(profile.words) * LANES, len(target) - 1
+    at = 6 * n + LANES
+    for c in range(4):
+        store(state, at + 8 * c, simd.to_unsigned(load(target, 8 * min(j + c, last), 8)))
+    v0 = v1 = v2 = v3 = 0
+    if len(variants):
+        v0, v1 = n * item(variants, j), n * item(variants, min(j + 1, last))
+        v2, v3 = n * item(variants, min(j + 2, last)), n * item(variants, min(j + 3, last))
+    for k in range(0, n, LANES):
+        a, b = load(offsets, v0 + k, LANES), load(offsets, v1 + k, LANES)
+        c, d = load(offsets, v2 + k, LANES), load(offsets, v3 + k, LANES)
+        for w in range(8):
+            query = load(words, 8 * k + w * LANES, LANES)
+            a, b = dot4(a, query, item(state, at + w)), dot4(b, query, item(state, at + 8 + w))
+            c, d = dot4(c, query, item(state, at + 16 + w)), dot4(d, query, item(state, at + 24 + w))
+        scores = simd.to_float(simd.join(simd.join(a, b), simd.join(c, d))) * profile.gain
+        store(state, 2 * n + LANES + 4 * k, exp2(scores) if mode == ODDS else scores)
+
+
+@_fold
 def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: Floats, cells: Floats) -> Any:
-    words, offsets, segments = profile.words, profile.offsets, len(profile.words)
+    segments = len(profile.words)
     n, keep = segments * LANES, mode != ODDS and len(cells) > 0
     one, zero = _constant(mode, 0.0), _constant(mode, -1e30)
     floor = splat(1e-20 if mode == ODDS else 0.0, LANES)
@@ -104,25 +124,14 @@ def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: F
     to_last = _constant(mode, span + profile.gap_extend)
     carry, total, best, best_column = load(state, 2 * n, LANES), zero, -1e30, 0
     for j in range(len(target)):
-        t0, t1 = item(target, 8 * j) ^ _TOP_BITS, item(target, 8 * j + 1) ^ _TOP_BITS
-        t2, t3 = item(target, 8 * j + 2) ^ _TOP_BITS, item(target, 8 * j + 3) ^ _TOP_BITS
-        t4, t5 = item(target, 8 * j + 4) ^ _TOP_BITS, item(target, 8 * j + 5) ^ _TOP_BITS
-        t6, t7 = item(target, 8 * j + 6) ^ _TOP_BITS, item(target, 8 * j + 7) ^ _TOP_BITS
-        variant = item(variants, j) * n if len(variants) else 0
+        if j % 4 == 0:
+            _match_four(mode, profile, target, variants, j, state)
+        matches = 2 * n + (1 + j % 4) * LANES
         last = _plus(mode, load(state, 2 * n - LANES, LANES), _times(mode, carry, to_last))
         diagonal, y, column = shift(last, zero, 1), zero, zero
         for k in range(0, n, LANES):
-            dot = dot4(load(offsets, variant + k, LANES), load(words, 8 * k, LANES), t0)
-            dot = dot4(dot, load(words, 8 * k + LANES, LANES), t1)
-            dot = dot4(dot, load(words, 8 * k + 2 * LANES, LANES), t2)
-            dot = dot4(dot, load(words, 8 * k + 3 * LANES, LANES), t3)
-            dot = dot4(dot, load(words, 8 * k + 4 * LANES, LANES), t4)
-            dot = dot4(dot, load(words, 8 * k + 5 * LANES, LANES), t5)
-            dot = dot4(dot, load(words, 8 * k + 6 * LANES, LANES), t6)
-            dot = dot4(dot, load(words, 8 * k + 7 * LANES, LANES), t7)
-            match = simd.to_float(dot) * profile.gain
             before = _plus(mode, one, diagonal)
-            m, x = _times(mode, exp2(match) if mode == ODDS else match, before), load(state, k, LANES)
+            m, x = _times(mode, load(state, matches + 4 * k, LANES), before), load(state, k, LANES)
             if keep:
                 store(cells, (3 * j + BEFORE) * n + k, before)
                 store(cells, (3 * j + MATCH) * n + k, m)
@@ -143,9 +152,9 @@ def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: F
         total = _plus(mode, total, column)
         if mode == BEST and simd.lane_max(column) > best:
             best, best_column = simd.lane_max(column), j
-        if mode == ODDS and (j % 32 == 31 or j == len(target) - 1):
-            if not simd.lane_max(minimum(total, 1e36)) < 1e35:  # `minimum` also catches NaN.
-                return np.inf, 0
+        due = mode == ODDS and (j % 32 == 31 or j == len(target) - 1)
+        if due and simd.lane_max(minimum(total, 1e36)) > 1e35:  # `minimum` also catches NaN.
+            return np.inf, 0
     store(state, 2 * n, carry)
     if mode == ODDS:
         best = np.log2(simd.lane_sum(total))
@@ -183,7 +192,9 @@ def forward(profile: Profile, target: Words, variants: Words) -> float:
 
 
 @kernel
-def forward_many(profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Floats:
+def forward_many(
+    profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> Floats:
     """Score each `targets[start:end]`."""
     scores, unmasked = np.empty(len(starts), np.float32), np.empty(0, np.int32)
     for k in range(len(starts)):

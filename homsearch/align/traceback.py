@@ -76,4 +76,6 @@ def mask(profile: Profile, variants: Words, path: NDArray[np.int32]) -> tuple[Pr
         added[:, place] = offsets[0, place] + blocked(profile.gain)
     inside[:] = len(offsets) + np.searchsorted(used, inside)
     offsets = np.concatenate((offsets, added))
-    return Profile(profile.words, offsets, profile.length, profile.gain, profile.gap_open, profile.gap_extend), variants
+    return Profile(
+        profile.words, offsets, profile.length, profile.gain, profile.gap_open, profile.gap_extend
+    ), variants

@@ -1,0 +1,23 @@
+"""Turning proteins into vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A protein as the index stores it."""
+
+    residues: NDArray[np.int8]  # (length, 32), to align on
+    windows: NDArray[np.int8]  # One row for each slice of `pooling_windows`; the first is the whole protein.
+
+
+def spread(length: int, size: int, overlap: int) -> list[slice]:
+    """The fewest evenly placed slices of `size` that cover `length` and share `overlap` or more."""
+    if length <= size:
+        return [slice(0, length)]
+    steps = -(-(length - size) // (size - overlap))
+    starts = [k * (length - size) // steps for k in range(steps + 1)]
+    return [slice(start, start + size) for start in starts]

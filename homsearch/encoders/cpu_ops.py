@@ -76,7 +76,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         out = torch.empty(len(x), len(self.bias))
-        _multiply(x.numpy(), self.weights, self.offsets, self.scales, self.bias, out.numpy())
+        _multiply(x.contiguous().numpy(), self.weights, self.offsets, self.scales, self.bias, out.numpy())
         return out
 
 

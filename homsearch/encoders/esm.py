@@ -1,5 +1,6 @@
 """The ESM-2 trunk (Lin et al. 2023), on sequences packed end to end with no padding."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from itertools import pairwise
@@ -44,6 +45,15 @@ def best_precision(device: torch.device) -> Precision:
     return "int8" if device.type == "cpu" and simd.HAS_VNNI else "fp32"
 
 
+def convert(module: nn.Module, names: Sequence[str], precision: Precision) -> None:
+    """Change the arithmetic of the named linear layers, in place, for inference."""
+    for name in names:
+        if precision == "int8":
+            setattr(module, name, cpu_ops.Int8Linear(getattr(module, name)))
+        elif precision == "bf16":
+            getattr(module, name).bfloat16().dtype = torch.bfloat16
+
+
 def attend(qkv: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tensor:
     """Rotary self-attention within each sequence. `qkv` is (tokens, 3, heads, size)."""
     if qkv.device.type == "cpu" and qkv.dtype == torch.float32 and not qkv.requires_grad:
@@ -54,8 +64,9 @@ def attend(qkv: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tens
     low, high = qkv[:, :2].chunk(2, -1)
     cos, sin = cos[:, None, None], sin[:, None, None]
     turned = torch.cat([low * cos - high * sin, high * cos + low * sin], -1).to(qkv.dtype)
-    parts = [part.transpose(0, 1)[None] for part in (turned[:, 0], turned[:, 1], qkv[:, 2])]
-    outs = [F.scaled_dot_product_attention(*(p[:, :, a:b] for p in parts)) for a, b in pairwise(bounds)]
+    q, k, v = (part.transpose(0, 1)[None] for part in (turned[:, 0], turned[:, 1], qkv[:, 2]))
+    spans = [slice(a, b) for a, b in pairwise(bounds)]
+    outs = [F.scaled_dot_product_attention(q[:, :, s], k[:, :, s], v[:, :, s]) for s in spans]
     return torch.cat(outs, 2)[0].transpose(0, 1)
 
 
@@ -98,16 +109,27 @@ class Trunk(nn.Module):
         self.embedding = nn.Buffer(embedding, persistent=False)
         self.frequencies = nn.Buffer(10000 ** (-torch.arange(0, size, 2) / size), persistent=False)
         self.requires_grad_(False)
+        # Hashing every weight would slow each start; these differ between any two trainings.
+        marks = embedding, self.get_parameter(f"layers.{max(taps) - 1}.down.bias")
+        self.fingerprint = hashlib.sha256(b"".join(mark.numpy().tobytes() for mark in marks)).hexdigest()[:16]
+
+    def apply_changes(self, changes: dict[str, Tensor]) -> None:
+        """Add fine-tuned differences: whole under a weight's name, or as its factors `.left` and `.right`."""
+        for name, weight in self.named_parameters():
+            if name in changes:
+                weight.data = weight.data + changes[name]
+            if f"{name}.left" in changes:
+                weight.data = weight.data + changes[f"{name}.left"] @ changes[f"{name}.right"]
+
+    @property
+    def batch_tokens(self) -> int:
+        """Enough to keep a GPU busy, or few enough to stay in a CPU's cache."""
+        return 512 if self.embedding.device.type == "cpu" else 32_768
 
     def use(self, precision: Precision) -> "Trunk":
         """Convert the matrix products, in place, for inference."""
         for layer in self.layers:
-            for name in PRODUCTS:
-                product = getattr(layer, name)
-                if precision == "int8":
-                    setattr(layer, name, cpu_ops.Int8Linear(product))
-                elif precision == "bf16":
-                    product.bfloat16().dtype = torch.bfloat16
+            convert(layer, PRODUCTS, precision)
         return self
 
     def forward(self, pieces: Sequence[np.ndarray]) -> Tensor:

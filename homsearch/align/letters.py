@@ -1,0 +1,62 @@
+"""Smith-Waterman with BLOSUM62 on the same kernel: a query holds matrix rows, a target one-hot vectors."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_state, stripe, sweep
+from homsearch.simd import kernel
+
+BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
+_COSTS = np.array([BITS, 0, 12 * BITS, BITS], np.float32)
+_ONE_HOT = np.eye(WIDTH, dtype=np.int8).view(np.int32)
+
+
+def codes(sequence: str) -> NDArray[np.uint8]:
+    return np.frombuffer(sequence.encode(), np.uint8) - ord("A")
+
+
+@cache
+def blosum62() -> NDArray[np.int8]:
+    """Indexed by `codes`. J, O and U score as X."""
+    from Bio.Align import substitution_matrices
+
+    matrix = substitution_matrices.load("BLOSUM62")
+    order = [
+        matrix.alphabet.index(c if c in matrix.alphabet else "X") for c in map(chr, range(65, 65 + WIDTH))
+    ]
+    return np.array(matrix)[np.ix_(order, order)].astype(np.int8)
+
+
+def letter_profile(sequence: str) -> Profile:
+    return stripe(blosum62()[codes(sequence)], _COSTS)
+
+
+def one_hot(sequence: str) -> Words:
+    return _ONE_HOT[codes(sequence)]
+
+
+@kernel
+def _best_bits(profile: Profile, target: Words) -> float:
+    unmasked, nothing = np.empty(0, np.int32), np.empty((0, 0, 0), np.float32)
+    return sweep(BEST, profile, target, unmasked, start_state(BEST, profile), nothing)[0]
+
+
+@kernel
+def surplus_bits(
+    ahead: Profile,
+    reverse: Profile,
+    letters: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    ends: NDArray[np.int64],
+) -> Floats:
+    """Each target's bits beyond both chance and the reversed query, so biased composition earns none."""
+    surplus = np.zeros(len(starts), np.float32)
+    for k in range(len(starts)):
+        target = _ONE_HOT[letters[starts[k] : ends[k]] - 65]
+        bits, chance = _best_bits(ahead, target), math.log2(K * ahead.length * len(target))
+        if bits > chance + 8:
+            surplus[k] = max(0, bits - max(chance, _best_bits(reverse, target)))
+    return surplus
