@@ -1,0 +1,43 @@
+"""The null from real proteins that are known to be unrelated. It ships with a model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from homsearch.align import Scoring
+from homsearch.align.sweep import forward_many
+from homsearch.calibration.statistic import Background, Panel
+from homsearch.calibration.tail import Tail, fit_tail
+from homsearch.encoders import Embedding
+from homsearch.parallel import ordered_map
+
+# The far tail comes from rare pairs of look-alike folds, and a sample holds too few to show how heavy
+# it is. So the shape may not be lighter than what a full validation search showed.
+SHAPES = (0.5, 0.7)
+
+
+def stranger_statistics(
+    queries: Sequence[Embedding],
+    targets: Panel,
+    unrelated: np.ndarray,
+    scoring: Scoring,
+    panel: Panel,
+    threads: int,
+) -> list[np.ndarray]:
+    """For each query, its statistic with every target that its row of `unrelated` marks."""
+    words = targets.residues.view(np.int32)
+
+    def measure(number: int) -> np.ndarray:
+        background, chosen = Background(queries[number], scoring, panel), np.flatnonzero(unrelated[number])
+        starts, ends = targets.offsets[chosen], targets.offsets[chosen + 1]
+        scores = forward_many(background.ahead, words, starts, ends)
+        reverse, high = np.zeros_like(scores), scores > 0  # It hardly moves the rest.
+        reverse[high] = forward_many(background.reverse, words, starts[high], ends[high])
+        return background.statistics(scores, reverse)
+
+    return list(ordered_map(measure, range(len(queries)), threads))
+
+
+def fit_stranger_tail(statistics: Sequence[np.ndarray], query_lengths: Sequence[int]) -> Tail:
+    lengths = np.repeat(query_lengths, [len(row) for row in statistics])
+    return fit_tail(np.concatenate(statistics), lengths, tail_size=1000, shapes=SHAPES)

@@ -1,0 +1,1 @@
+"""Indexes on disk. index/README.md describes the format."""

@@ -1,0 +1,145 @@
+"""Building, extending and merging indexes."""
+
+import json
+import logging
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from homsearch.encoders.language import Encoder
+from homsearch.encoders.model import load_model
+from homsearch.errors import BadIndexError, InputError
+from homsearch.files import replacing
+from homsearch.index.manifest import DEFAULT_FOLDER, MANIFEST, UNFINISHED, find_index, read_manifest
+from homsearch.index.reader import Index
+from homsearch.index.shard import Shard, record_hash, text_hash
+from homsearch.index.spool import Spool
+from homsearch.index.writer import Writer, holds_anything, writing
+from homsearch.parallel import Stages, no_stages, thread_count
+from homsearch.sequences import Protein, Skipped, Source, Sources, as_list, read_proteins
+
+log = logging.getLogger(__name__)
+
+
+def default_folder(source: Source | Protein) -> Path:
+    """`index/proteome` for `proteome.fasta.gz`."""
+    if isinstance(source, Protein):
+        raise InputError("proteins that come from no file need `index` to name a folder")
+    name = "stdin" if str(source) == "-" else re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(source).name)
+    return DEFAULT_FOLDER / Path(name).stem
+
+
+def _claim(folder: Path, build: str, force: bool) -> bool:
+    """Refuse a folder that holds something else. True if it holds this very build, finished."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give --index a folder")
+    if force or not holds_anything(folder):
+        return False
+    with suppress(OSError, ValueError):
+        if json.loads((folder / UNFINISHED).read_text()) == {"build": build}:
+            return False
+    with suppress(BadIndexError):
+        if read_manifest(folder).inputs == build:
+            return True
+    if (folder / MANIFEST).exists() or (folder / UNFINISHED).exists():
+        raise InputError(f"{folder} holds another index; choose another --index, or replace it with --force")
+    raise InputError(f"{folder} holds other files; choose another --index, or write beside them with --force")
+
+
+def _mark_unfinished(folder: Path, build: str) -> None:
+    with replacing(folder / UNFINISHED) as path:
+        path.write_text(json.dumps({"build": build}))
+
+
+def build_index(
+    sources: Sources,
+    *,
+    index: str | Path | None = None,
+    model: str | Path = "default",
+    device: str = "auto",
+    threads: int | None = None,
+    force: bool = False,
+    progress: Stages = no_stages,
+) -> Index:
+    """Embed the proteins of `sources` into the folder `index`, by default `index/<first file's stem>`.
+
+    The same call resumes a build that was stopped.
+
+    Raises:
+        InputError: If a source is unusable, or the folder holds something else and `force` is not set.
+    """
+    if not as_list(sources):
+        raise InputError("no input files; name at least one")
+    folder = Path(index) if index else default_folder(as_list(sources)[0])
+    loaded, workers, skipped = load_model(model), thread_count(threads), list[Skipped]()
+    with closing(Spool(read_proteins(sources, skipped=skipped), folder)) as spool:
+        build = f"{spool.digest}-{loaded.checksum}"
+        if _claim(folder, build, force):
+            log.info("%s is up to date", folder)
+            return Index(folder)
+        writer = Writer(folder, loaded, Encoder(loaded, device), workers)
+        with writing(folder):
+            if not _claim(folder, build, force):  # Again: another build may have ended meanwhile.
+                _mark_unfinished(folder, build)
+                writer.commit(writer.embed(spool, progress("embedding")), build, skipped)
+    return Index(folder)
+
+
+def add_to_index(
+    sources: Sources,
+    *,
+    index: str | Path | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Stages = no_stages,
+) -> Index:
+    """Embed and append the records whose identifier and sequence the index does not hold yet."""
+    folder, skipped = find_index(index), list[Skipped]()
+    read_manifest(folder)
+    with writing(folder):
+        old = Index(folder)
+        known = set(old.database.table("record_hashes").tolist())
+        new = (
+            protein
+            for protein in read_proteins(sources, skipped=skipped)
+            if record_hash(protein) not in known
+        )
+        with closing(Spool(new, folder)) as spool:
+            log.info("%d new protein(s)", spool.count)
+            if not spool.count:
+                return old
+            writer = Writer(folder, old.model, Encoder(old.model, device), thread_count(threads))
+            shards = [*old.database.shards, *writer.embed(spool, progress("embedding"))]
+            inputs = f"{text_hash(old.manifest.inputs + spool.digest):x}"
+            writer.commit(shards, inputs, old.manifest.skipped + skipped)
+    return Index(folder)
+
+
+def merge_indexes(
+    sources: Sequence[str | Path],
+    *,
+    index: str | Path,
+    device: str = "auto",
+    threads: int | None = None,
+    force: bool = False,
+) -> Index:
+    """Copy indexes of one model into a new one, without embedding them again."""
+    folder, parts = Path(index), [Index(source) for source in sources]
+    if len({part.manifest.model_checksum for part in parts}) != 1:
+        raise InputError("only indexes built with one model can be merged; `homsearch info` shows each one's")
+    build = f"{text_hash(' '.join(part.manifest.inputs for part in parts)):x}"
+    if _claim(folder, build, force):
+        return Index(folder)
+    writer = Writer(folder, parts[0].model, Encoder(parts[0].model, device), thread_count(threads))
+    with writing(folder):
+        _claim(folder, build, force)
+        _mark_unfinished(folder, build)
+        originals = {shard.path.name: shard for part in parts for shard in part.database.shards}
+        for name, shard in originals.items():
+            with replacing(folder / name) as path:
+                shutil.copyfile(shard.path, path)
+        shards = [Shard(folder / name, shard.entry).verified() for name, shard in originals.items()]
+        writer.commit(shards, build, [record for part in parts for record in part.manifest.skipped])
+    return Index(folder)

@@ -1,0 +1,83 @@
+"""The file that makes a folder an index, and finding that folder."""
+
+import json
+import os
+import shlex
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from homsearch.errors import BadIndexError
+from homsearch.files import replacing
+from homsearch.index.shard import ShardEntry, damaged
+from homsearch.sequences import Skipped
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+UNFINISHED = "unfinished.json"  # Names the build that is under way, or was killed.
+OWN_MODEL = "model-{checksum}"  # A copy of a user's model, so that the index can travel.
+DEFAULT_FOLDER = Path("index")
+INDEX_VARIABLE = "HOMSEARCH_INDEX"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model: str | None  # A shipped model's name.
+    model_checksum: str
+    inputs: str  # A digest of the records, to recognise a repeated build.
+    shards: list[ShardEntry]
+    neighbours: dict[str, Any] | None  # The FAISS file of a large index, and its checksum.
+    decoys: dict[str, Any]
+    skipped: list[Skipped]
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = {"homsearch_format": FORMAT, **asdict(manifest)}
+    with replacing(folder / MANIFEST) as path:
+        path.write_text(json.dumps({**content, "checksum": _checksum(content)}, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        if (folder / UNFINISHED).is_file():
+            raise BadIndexError(
+                f"{folder} is unfinished; run the same `homsearch build-index` again to resume it"
+            )
+        source = shlex.quote(str(folder)) if folder.is_file() else "FASTA"
+        raise BadIndexError(f"{folder} is not an index; make one with `homsearch build-index {source}`")
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content["homsearch_format"]) > FORMAT:
+            raise BadIndexError(
+                f"{folder} has index format {version}; upgrade homsearch (this one reads {FORMAT})"
+            )
+        if content.pop("checksum") != _checksum(content):
+            raise damaged(path, "it differs from what was written")
+    except (ValueError, KeyError, TypeError):
+        raise damaged(path, "it is not a homsearch manifest") from None
+    del content["homsearch_format"]
+    content["shards"] = [ShardEntry(**entry) for entry in content["shards"]]
+    content["skipped"] = [Skipped(**record) for record in content["skipped"]]
+    return Manifest(**content)
+
+
+def find_index(folder: str | Path | None) -> Path:
+    """`folder`, else $HOMSEARCH_INDEX, else the only index under `index/`."""
+    if folder := folder or os.environ.get(INDEX_VARIABLE):
+        return Path(folder)
+    # Unfinished ones count, or a killed build would send queries to another database.
+    found = sorted(
+        {path.parent for name in (MANIFEST, UNFINISHED) for path in DEFAULT_FOLDER.glob(f"*/{name}")}
+    )
+    if not found:
+        raise BadIndexError("no index under index/; run `homsearch build-index FASTA`, or pass --index DIR")
+    if len(found) > 1:
+        choices = " or ".join(f"--index {shlex.quote(str(path))}" for path in found)
+        raise BadIndexError(f"index/ holds {len(found)} indexes; choose one with {choices}")
+    return found[0]

@@ -1,0 +1,47 @@
+"""An index, opened for reading."""
+
+from functools import cached_property
+from pathlib import Path
+
+from homsearch.encoders.model import ALIASES, Model, load_model
+from homsearch.errors import BadIndexError, ModelError
+from homsearch.index.database import Database
+from homsearch.index.manifest import OWN_MODEL, Manifest, find_index, read_manifest
+from homsearch.index.neighbours import Neighbours
+from homsearch.index.shard import Shard
+
+
+def model_of(folder: Path, manifest: Manifest) -> Model:
+    source = manifest.model or folder / OWN_MODEL.format(checksum=manifest.model_checksum)
+    try:
+        model = load_model(source)
+    except ModelError as error:
+        remedy = "upgrade homsearch" if manifest.model and manifest.model not in ALIASES.values() else error
+        raise ModelError(f"{folder} needs the model {source}, which cannot be loaded: {remedy}") from None
+    if model.checksum != manifest.model_checksum:
+        raise ModelError(
+            f"{folder} was built with other weights than {source} now has; rebuild it with --force"
+        )
+    return model
+
+
+class Index:
+    """What the folder held when it was opened; a later `add` or rebuild does not disturb it."""
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self.folder = find_index(folder)
+        while True:
+            self.manifest = read_manifest(self.folder)
+            try:
+                shards = [Shard(self.folder / entry.file, entry) for entry in self.manifest.shards]
+                self.neighbours = Neighbours(self.folder, shards, self.manifest.neighbours)
+                break
+            except BadIndexError:
+                if read_manifest(self.folder) == self.manifest:  # Else a writer just finished.
+                    raise
+        self.database = Database(shards)
+        self.owner: object = None  # Keeps a temporary folder alive.
+
+    @cached_property
+    def model(self) -> Model:
+        return model_of(self.folder, self.manifest)

@@ -1,0 +1,122 @@
+"""Changing an index: new shards go in beside the old ones, and the manifest changes last."""
+
+import hashlib
+import logging
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import filelock
+
+from homsearch.calibration.decoys import fit_decoy_tail
+from homsearch.calibration.statistic import Panel
+from homsearch.encoders import Embedding
+from homsearch.encoders.language import Encoder
+from homsearch.encoders.model import Model
+from homsearch.errors import BadIndexError
+from homsearch.files import PARTIAL
+from homsearch.index.database import Database
+from homsearch.index.manifest import MANIFEST, OWN_MODEL, UNFINISHED, Manifest, write_manifest
+from homsearch.index.neighbours import write_inverted_lists
+from homsearch.index.shard import Shard, text_hash, write_shard
+from homsearch.index.spool import Spool
+from homsearch.parallel import Progress, in_batches
+from homsearch.sequences import Protein, Skipped, first_few
+
+log = logging.getLogger(__name__)
+LOCK = ".lock"
+SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
+REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
+_OURS = re.compile(r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|model-[0-9a-f]{32}")
+_LEFTOVER = re.compile(rf"({_OURS.pattern}|{MANIFEST}|{UNFINISHED})\.\d+\{PARTIAL}|{LOCK}")
+
+
+def holds_anything(folder: Path) -> bool:
+    """Scratch files of a killed run do not count."""
+    return folder.is_dir() and any(not _LEFTOVER.fullmatch(path.name) for path in folder.iterdir())
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, and explain a failed write."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / LOCK, blocking=False):
+            yield
+    except filelock.Timeout:
+        raise BadIndexError(
+            f"another homsearch is writing {folder}; wait for it, or choose another --index"
+        ) from None
+    except OSError as error:
+        raise BadIndexError(
+            f"cannot write {folder}: {error.strerror}; finished work is kept, so fix that and run this again"
+        ) from None
+
+
+class Writer:
+    def __init__(self, folder: Path, model: Model, encoder: Encoder, threads: int) -> None:
+        self.folder, self.model, self.encoder, self.threads = folder, model, encoder, threads
+
+    def _path(self, proteins: Sequence[Protein]) -> Path:
+        """A shard is named by its content, so a second run finds the finished ones."""
+        digest = hashlib.sha256(self.model.checksum.encode())
+        for protein in proteins:
+            digest.update(f"{protein.id} {protein.sequence} {protein.description}\n".encode())
+        return self.folder / f"shard-{digest.hexdigest()[:24]}.h5"
+
+    def embed(self, spool: Spool, progress: Progress) -> list[Shard]:
+        """Write the shards that are missing. Identical sequences are embedded once."""
+        size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
+        shards, done, total = [], 0, spool.residues
+        remembered: dict[str, Embedding] = {}
+        room = REMEMBERED_RESIDUES
+        for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
+            path, residues = self._path(proteins), sum(len(protein.sequence) for protein in proteins)
+            with suppress(BadIndexError):
+                shards.append(Shard(path).verified())
+                total -= residues
+                continue
+            new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
+            total -= residues - sum(map(len, new))
+            fresh = {}
+            for sequence, embedding in zip(new, self.encoder.encode(new, self.threads), strict=True):
+                fresh[sequence] = embedding
+                if room > 0 and text_hash(sequence) in spool.repeated:
+                    remembered[sequence], room = embedding, room - len(sequence)
+                done += len(sequence)
+                progress(done, total)
+            write_shard(path, proteins, [fresh.get(p.sequence) or remembered[p.sequence] for p in proteins])
+            shards.append(Shard(path))
+        return shards
+
+    def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
+        """Calibrate, make these shards the index, and remove what it no longer needs."""
+        model, database = self.model, Database(shards)
+        tail = fit_decoy_tail(
+            database,
+            lambda decoys: self.encoder.encode(decoys, self.threads),
+            model.scoring,
+            Panel(**model.part("null")),
+        )
+        neighbours = write_inverted_lists(self.folder, shards, self.threads)
+        entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
+        if model.name is None:
+            model.save(self.folder / own_model)
+        write_manifest(
+            self.folder,
+            Manifest(model.name, model.checksum, inputs, entries, neighbours, asdict(tail), skipped),
+        )
+        needed = {LOCK, own_model, neighbours and neighbours["file"], *(entry.file for entry in entries)}
+        for path in self.folder.iterdir():
+            ours = path.name == UNFINISHED or _OURS.fullmatch(path.name) or _LEFTOVER.fullmatch(path.name)
+            if ours and path.name not in needed:
+                with suppress(OSError):  # Windows keeps a file that a reader has mapped.
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if repeats := list(database.repeats):
+            names = first_few([database.read(number)[0].id for number in sorted(repeats)[:6]])
+            log.warning(
+                "%d identifier(s) occur more than once and get a number in hits: %s", len(repeats), names
+            )
