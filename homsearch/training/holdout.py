@@ -1,0 +1,116 @@
+"""Judging and calibrating a head on sets that it never trained on."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from homsearch.align import UNIT, Scoring
+from homsearch.align.sweep import forward_many
+from homsearch.calibration.statistic import Panel
+from homsearch.calibration.strangers import fit_stranger_tail, stranger_statistics
+from homsearch.encoders import Embedding
+from homsearch.encoders.windows import products, round_windows
+from homsearch.parallel import in_batches, ordered_map
+from homsearch.training.batches import Batch
+from homsearch.training.examples import Examples
+from homsearch.training.features import Crop
+from homsearch.training.objective import Objective
+from homsearch.training.sets import Member
+
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 1000
+RIVALS, STRANGERS = 1500, 8000  # Training members to rank against, and to calibrate against.
+PANEL_SIZE, PANEL_LENGTH = 640, 250
+
+
+def hold_out(members: Sequence[Member], rng: np.random.Generator) -> tuple[list[Member], list[Member]]:
+    """Split off whole folds of the first source, and drop their sequences from the other sources."""
+    first = [member for member in members if member.source == 0]
+    sets: dict[str, list[str]] = {}
+    for member in first:
+        sets.setdefault(member.label.fold, []).append(member.label.superfamily)
+    usable = [fold for fold, labels in sets.items() if len(set(labels)) < len(labels)]
+    folds = rng.permutation(usable)[: max(2, round(HELD_OUT_SHARE * len(usable)))]
+    chosen = set(
+        folds[: max(2, np.searchsorted(np.cumsum([len(sets[fold]) for fold in folds]), MOST_HELD_OUT))]
+    )
+    held = [member for member in first if member.label.fold in chosen]
+    sequences = {member.sequence for member in held}
+    return [member for member in members if member.sequence not in sequences], held
+
+
+class Holdout:
+    """Held-out members as queries, against each other and the first source's training members."""
+
+    def __init__(
+        self, training: Examples, held: Examples, trainer: Objective, judge: Objective, threads: int
+    ) -> None:
+        """`judge` shares the trainer's head, and reads the features of `held`."""
+        self.training, self.held, self.trainer, self.judge, self.threads = (
+            training,
+            held,
+            trainer,
+            judge,
+            threads,
+        )
+        self.order = np.random.default_rng(0).permutation(len(training.members)).tolist()
+        self.first = [k for k in self.order if training.members[k].source == 0]
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.judge.head.scale.item(), self.judge.head.shift.item())
+
+    @torch.no_grad()
+    def _embed(self, objective: Objective, examples: Examples, numbers: Sequence[int]) -> list[Embedding]:
+        objective.eval()
+        crops = [Crop(examples.slots[k], examples.members[k].start, examples.members[k].end) for k in numbers]
+        embeddings: list[Embedding] = []
+        for group in in_batches(crops, lambda crop: crop.end - crop.start, 4096):
+            tokens = [examples.tokens[slot][start:end] for slot, start, end in group]
+            bounds = np.cumsum([0, *map(len, tokens)])
+            pooled, vectors, _ = objective.encode(
+                Batch(group, tokens, np.stack([bounds[:-1], bounds[1:]], 1))
+            )
+            residues = np.split((vectors * UNIT).round().to("cpu", torch.int8).numpy(), bounds[1:-1])
+            embeddings += map(Embedding, residues, round_windows(pooled.cpu().numpy())[:, None])
+        return embeddings
+
+    def _database(self, rivals: int) -> tuple[list[Embedding], Panel, np.ndarray, np.ndarray]:
+        """The queries, all targets, and which pairs are homologs and strangers."""
+        queries = self._embed(self.judge, self.held, range(len(self.held.members)))
+        targets = Panel.of(queries + self._embed(self.trainer, self.training, self.first[:rivals]))
+        labels = [m.label for m in self.held.members] + [
+            self.training.members[k].label for k in self.first[:rivals]
+        ]
+        _, sets, folds = (np.unique(level, return_inverse=True)[1] for level in zip(*labels, strict=True))
+        homolog = (sets[: len(queries), None] == sets) & ~np.eye(len(queries), len(sets), dtype=bool)
+        return queries, targets, homolog, folds[: len(queries), None] != folds
+
+    def roc1(self) -> float:
+        """The mean share of homologs that align better than any stranger, among the 128 nearest."""
+        queries, targets, homolog, stranger = self._database(RIVALS)
+        scoring = self.scoring
+
+        def found(k: int) -> float:
+            near = np.argsort(-products(queries[k].windows, targets.windows)[0])[:128]
+            spans = targets.offsets[near], targets.offsets[near + 1]
+            scores = forward_many(
+                scoring.profile(queries[k].residues), targets.residues.view(np.int32), *spans
+            )
+            bar = scores[stranger[k, near]].max(initial=-np.inf)
+            return np.count_nonzero(scores[homolog[k, near]] > bar) / homolog[k].sum()
+
+        return float(np.mean(list(ordered_map(found, np.flatnonzero(homolog.any(1)).tolist(), self.threads))))
+
+    def calibrate(self) -> tuple[Panel, dict[str, Any]]:
+        """A panel with one member from each training fold, and the null of held-out strangers."""
+        members, by_fold = self.training.members, dict[str, int]()
+        for k in sorted(self.first, key=lambda k: members[k].end - members[k].start > PANEL_LENGTH):
+            by_fold.setdefault(members[k].label.fold, k)
+        chosen = self._embed(self.trainer, self.training, list(by_fold.values())[:PANEL_SIZE])
+        panel = Panel.of([replace(e, residues=e.residues[: 2 * PANEL_LENGTH]) for e in chosen])
+        queries, targets, _, stranger = self._database(STRANGERS)
+        statistics = stranger_statistics(queries, targets, stranger, self.scoring, panel, self.threads)
+        return panel, asdict(fit_stranger_tail(statistics, [len(query.residues) for query in queries]))
