@@ -1,0 +1,3 @@
+from homsearch.cli import main
+
+main()

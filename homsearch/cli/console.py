@@ -1,0 +1,45 @@
+"""Progress and messages, on standard error."""
+
+import logging
+import sys
+import time
+from datetime import timedelta
+
+
+def _clear_line() -> str:
+    return "\r\x1b[K" if sys.stderr.isatty() else ""
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        sys.stderr.write(f"{_clear_line()}{prefix}{record.getMessage()}\n")
+
+
+class Meter:
+    """One stage's progress: a line that is redrawn at a terminal, and added now and then to a log."""
+
+    def __init__(self, stage: str) -> None:
+        self.stage, self.unit = stage, {"searching": "queries", "training": "steps"}.get(stage, "residues")
+        self.started = self.shown = time.monotonic()
+        self.before: int | None = None  # What an earlier, killed run had done.
+        # Hits that go to the same terminal would break into the line.
+        self.redraw = sys.stderr.isatty() and not (stage == "searching" and sys.stdout.isatty())
+
+    def __call__(self, done: int, total: int) -> None:
+        now, finished = time.monotonic(), done >= total
+        if self.before is None:
+            self.before = done - 1 if self.unit == "steps" else 0
+        elapsed, due = now - self.started, now - self.shown > (0.25 if self.redraw else 10)
+        if finished and elapsed < 2 and self.unit != "residues":  # Too short to be worth a line.
+            sys.stderr.write(_clear_line())
+        elif finished or due:
+            self.shown, rate = now, (done - self.before) / max(elapsed, 1e-6)
+            seconds = timedelta(seconds=round(elapsed if finished else (total - done) / rate))
+            parts = (
+                f"{self.stage}: {done:,} of {total:,} {self.unit}",
+                f"{rate:,.{0 if rate > 20 else 1}f} {self.unit}/s",
+                f"{seconds} {'in all' if finished else 'left'}",
+            )
+            sys.stderr.write(_clear_line() + ", ".join(parts) + "\n" * (finished or not self.redraw))
+        sys.stderr.flush()

@@ -1,0 +1,94 @@
+"""Commands that judge and train models."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+import homsearch
+from homsearch.cli.console import Meter
+from homsearch.cli.shared import Device, Iterations, Threads
+from homsearch.options import ITERATIONS
+from homsearch.training.settings import TrainSettings, Tune
+
+log = logging.getLogger(__name__)
+
+
+def benchmark(
+    database: Annotated[Path, Argument(help="Domains with SCOP or CATH labels after their identifiers.")],
+    more_hits: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,
+    queries: Annotated[Path | None, Option(help="Some of the database's domains. Default: all.")] = None,
+    hits: Annotated[list[Path] | None, Option(metavar="TABLE...", help="Other programs' hit tables.")] = None,
+    index: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep or reuse the database's index here.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME_OR_PATH", help="Default: the index's, else default.")
+    ] = None,
+    iterations: Iterations = ITERATIONS,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw ROC curves and calibration: .png, .svg or .pdf.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Write JSON in place of a table.")] = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Measure sensitivity and error rates on labelled domains."""
+    tables = [*(hits or ()), *(more_hits or ())]  # `--hits a b` leaves b as an argument.
+    scores = homsearch.benchmark(
+        database, queries=queries, hits=tables, index=index, model=model, iterations=iterations, plot=plot,
+        device=device, threads=threads, progress=Meter,
+    )  # fmt: skip
+    if as_json:
+        echo(json.dumps(scores))
+        return
+    echo("\t".join(["measure", *scores]))
+    for measure in dict.fromkeys(name for column in scores.values() for name in column):
+        style = ".2g" if measure.startswith("wilcoxon") else ".4f"
+        echo(
+            "\t".join(
+                [measure, *(format(c[measure], style) if measure in c else "NA" for c in scores.values())]
+            )
+        )
+
+
+def train(
+    sets: Annotated[
+        list[Path], Argument(help="Folders with a file for each set, or FASTA with labels in headers.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A new folder.")],
+    start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = "default",
+    trunk: Annotated[str | None, Option(help="Train a new head on 8M, 35M, 150M, 650M or a folder.")] = None,
+    layer: Annotated[
+        list[int] | None, Option(help="A layer that the new head reads; repeat for more.")
+    ] = None,
+    tune: Annotated[Tune, Option(help="What learns besides the head.")] = "head",
+    steps: int = TrainSettings.steps,
+    sets_per_batch: int = TrainSettings.sets_per_batch,
+    learning_rate: Annotated[
+        float | None, Option(help="Default: 0.0015 for a new head, else 0.0003.")
+    ] = None,
+    seed: int = 0,
+    validation: Annotated[
+        Path | None, Option(help="Held-out sets. Default: a fifth of the first source.")
+    ] = None,
+    background: Annotated[
+        Path | None, Option(help="Stretches outside domains, for flanks and negatives.")
+    ] = None,
+    states: Annotated[Path | None, Option(help="3Di states of the first source, as FASTA.")] = None,
+    alignments: Annotated[Path | None, Option(help="Structure alignments within the first source.")] = None,
+    teacher: Annotated[str | None, Option(metavar="NAME_OR_PATH", help="A model to distil.")] = None,
+    unlabelled: Annotated[Path | None, Option(help="Proteins to distil on.")] = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Train a model by reverse homology. Run it again to resume."""
+    score = homsearch.train(
+        sets, output, start=start, trunk=trunk, layers=tuple(layer or ()), tune=tune, steps=steps,
+        sets_per_batch=sets_per_batch, learning_rate=learning_rate, seed=seed, validation=validation,
+        background=background, states=states, alignments=alignments, teacher=teacher, unlabelled=unlabelled,
+        device=device, threads=threads, progress=Meter,
+    )  # fmt: skip
+    log.info("ROC1 on the held-out sets is %.3f; use the model with `build-index --model %s`", score, output)

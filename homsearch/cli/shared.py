@@ -1,0 +1,27 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Files = Annotated[
+    list[Path], Argument(metavar="FASTA...", help="FASTA, GenBank or EMBL, maybe compressed; - is stdin.")
+]
+IndexFolder = Annotated[
+    Path | None,
+    Option("--index", metavar="DIR", help="Default: $HOMSEARCH_INDEX, else the only index under index/."),
+]
+IndexArgument = Annotated[Path | None, Argument(metavar="[INDEX]", help="Default: as for `query --index`.")]
+ModelName = Annotated[
+    str, Option(metavar="NAME_OR_PATH", help="fast, default, sensitive, or a folder from `train`.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Threads = Annotated[int | None, Option(help="Default: all cores.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace the index in that folder; other files there are kept.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")]
+Iterations = Annotated[
+    int, Option(help="Rounds; each after the first searches with the average of the hits so far.")
+]

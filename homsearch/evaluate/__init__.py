@@ -1,0 +1,1 @@
+"""Judging searches of labelled domains."""

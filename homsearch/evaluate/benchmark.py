@@ -1,0 +1,101 @@
+"""Search labelled domains, and compare with other programs."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from homsearch.errors import InputError
+from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
+from homsearch.evaluate.plots import draw, new_figure
+from homsearch.evaluate.tables import read_hit_table
+from homsearch.index.build import build_index
+from homsearch.index.manifest import MANIFEST
+from homsearch.index.reader import Index
+from homsearch.index.shard import record_hash
+from homsearch.labels import Label, parse_label
+from homsearch.options import ITERATIONS, Options
+from homsearch.parallel import Stages, no_stages, ordered_map
+from homsearch.searching import Searcher
+from homsearch.sequences import Protein, Source, first_few, read_proteins
+
+
+def read_labels(proteins: Sequence[Protein], source: Source) -> dict[str, Label]:
+    labels = {protein.id: parse_label(protein) for protein in proteins}
+    if bad := [name for name, label in labels.items() if label.family == label.fold]:
+        raise InputError(
+            f"{source} needs headers like '>d1dlwa_ a.1.1.1' or '>12asA00 3.30.930.10': {first_few(bad)}"
+        )
+    if twice := [name for name, count in Counter(protein.id for protein in proteins).items() if count > 1]:
+        raise InputError(f"{source} has identifiers that occur twice: {first_few(twice)}")
+    return labels
+
+
+def rank_stored(
+    searcher: Searcher, names: Sequence[str], queries: Sequence[str], iterations: int, stages: Stages
+) -> dict[str, Ranked]:
+    """Every candidate of each query. The queries are in the index, whose proteins are `names`."""
+    options, numbers = Options(qvalue=1, iterations=iterations), {name: k for k, name in enumerate(names)}
+    read = searcher.index.database.read
+    rankings = ordered_map(
+        lambda query: searcher.rank(*read(numbers[query]), options), queries, searcher.threads
+    )
+    hits, progress = {}, stages("searching")
+    for query, ranking in zip(queries, rankings, strict=True):
+        hits[query] = Ranked(
+            [names[k] for k in ranking.targets], ranking.pvalues * len(names), ranking.qvalues
+        )
+        progress(len(hits), len(queries))
+    return hits
+
+
+def benchmark(
+    database: Source,
+    *,
+    queries: Source | None = None,
+    hits: Sequence[Source] = (),
+    index: str | Path | None = None,
+    model: str | Path | None = None,
+    iterations: int = ITERATIONS,
+    plot: str | Path | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Stages = no_stages,
+) -> dict[str, dict[str, float]]:
+    """The measures of `homsearch` and of each table in `hits`, which also gets Wilcoxon p-values.
+
+    `index` keeps the database's index for later runs; without it, a temporary one is built.
+    """
+    Options(iterations=iterations)
+    proteins = list(read_proteins(database))
+    labels = read_labels(proteins, database)
+    asked = list(dict.fromkeys(protein.id for protein in read_proteins(queries))) if queries else list(labels)
+    if unknown := [name for name in asked if name not in labels]:
+        raise InputError(f"{len(unknown)} of the queries are not in {database}: {first_few(unknown)}")
+    figure = new_figure(Path(plot)) if plot else None
+    others = {str(table): Judgement(read_hit_table(table, labels), asked, labels) for table in hits}
+    with tempfile.TemporaryDirectory(prefix="homsearch-") as scratch:
+        folder = Path(index or scratch)
+        if model is None and index and (folder / MANIFEST).exists():
+            built = Index(folder)
+            if built.database.table("record_hashes").tolist() != list(map(record_hash, proteins)):
+                raise InputError(f"{folder} is not an index of {database}; choose another --index")
+        else:
+            built = build_index(
+                proteins,
+                index=folder,
+                model=model or "default",
+                device=device,
+                threads=threads,
+                progress=progress,
+            )
+        searcher = Searcher(built, device=device, threads=threads)
+        ours = Judgement(rank_stored(searcher, list(labels), asked, iterations, progress), asked, labels)
+    if figure and plot:
+        draw(figure, {"homsearch": ours, **others})
+        figure.savefig(plot, dpi=130)
+    tests = ("roc1", "roc50")
+    return {"homsearch": ours.summary()} | {
+        name: other.summary() | {f"wilcoxon_{measure}": wilcoxon(ours, other, measure) for measure in tests}
+        for name, other in others.items()
+    }

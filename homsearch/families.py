@@ -1,0 +1,102 @@
+"""Reciprocal best hits, and families from an all-against-all search."""
+
+import heapq
+from pathlib import Path
+
+import numpy as np
+
+from homsearch.encoders import Embedding
+from homsearch.hits import Hit, Result
+from homsearch.index.reader import Index
+from homsearch.jobs import Place, temporary_index
+from homsearch.options import COVERAGE, QVALUE, Options
+from homsearch.parallel import Stages, no_stages
+from homsearch.regions import hits_of
+from homsearch.searching import Searcher
+from homsearch.sequences import Protein, Sources, read_proteins
+
+
+def _best_hits(queries: Index, searcher: Searcher, options: Options, progress: Stages) -> list[list[Hit]]:
+    """Each query's best hit, or all that tie for it, as identical copies do."""
+
+    def best(query: Protein, vectors: Embedding) -> list[Hit]:
+        ranking = searcher.rank(query, vectors, options)
+        tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
+        ranks = np.flatnonzero(tied & (ranking.qvalues <= options.limit)).tolist()
+        return [hits_of(searcher.ranker, query, ranking, rank)[0] for rank in ranks]
+
+    return list(searcher.map(best, queries, progress("searching")))
+
+
+def rbh(
+    a: Sources,
+    b: Sources,
+    *,
+    qvalue: float = QVALUE,
+    model: str | Path = "default",
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Stages = no_stages,
+) -> list[Result]:
+    """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs."""
+    options = Options(qvalue=qvalue, iterations=1)  # An average would blur orthologs with paralogs.
+    proteomes = [list(read_proteins(side)) for side in (a, b)]
+    first, second = (
+        temporary_index(p, model=model, device=device, threads=threads, progress=progress) for p in proteomes
+    )
+    there, back = (
+        _best_hits(queries, Searcher(targets, device=device, threads=threads), options, progress)
+        for queries, targets in ((first, second), (second, first))
+    )
+    return [
+        Result(
+            first.database.read(k)[0],
+            [hit for hit in hits if any(other.number == k for other in back[hit.number])],
+        )
+        for k, hits in enumerate(there)
+    ]
+
+
+def cover(links: list[set[int]]) -> dict[int, list[int]]:
+    """Greedy set cover: the protein linked to most unplaced ones takes them. No link is followed twice."""
+    queue = [(-len(linked), number) for number, linked in enumerate(links)]
+    heapq.heapify(queue)
+    placed, clusters = set[int](), {}
+    while queue:
+        size, number = heapq.heappop(queue)
+        if number not in placed:
+            members = links[number] - placed
+            if len(members) < -size:
+                heapq.heappush(queue, (-len(members), number))
+                continue
+            clusters[number] = [number, *sorted(members)]
+            placed.update(clusters[number])
+    return dict(sorted(clusters.items()))
+
+
+def cluster(
+    index: Place = None,
+    *,
+    qvalue: float = QVALUE,
+    min_coverage: float = COVERAGE,
+    threads: int | None = None,
+    progress: Stages = no_stages,
+) -> dict[str, list[str]]:
+    """Members by representative, which comes first among them.
+
+    A member is a significant hit that spans `min_coverage` of both proteins, so one shared domain does not
+    join two families.
+    """
+    options, searcher = (
+        Options(qvalue=qvalue, iterations=1, min_coverage=min_coverage),
+        Searcher(index, threads=threads),
+    )
+    database = searcher.index.database
+    links, names = [set[int]() for _ in range(len(database))], []
+    for number, result in enumerate(searcher.search(searcher.index, options, progress("searching"))):
+        names.append(result.query.id)
+        for hit in result.hits:
+            if hit.number != number and hit.tcov >= min_coverage:
+                links[number].add(hit.number)
+                links[hit.number].add(number)
+    return {names[head]: [names[k] for k in members] for head, members in cover(links).items()}

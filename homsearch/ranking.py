@@ -1,0 +1,147 @@
+"""One round of a search: candidates from the index, aligned and calibrated."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from homsearch.align.letters import letter_profile, surplus_bits
+from homsearch.calibration.null import DOMAIN, Null
+from homsearch.calibration.qvalues import qvalues, storey_pi0
+from homsearch.calibration.statistic import Background, Panel
+from homsearch.calibration.tail import Tail
+from homsearch.encoders import Embedding
+from homsearch.index.neighbours import Near
+from homsearch.index.reader import Index
+from homsearch.screening import window_scores
+
+CANDIDATES = 512  # For a query of one domain.
+CONFIDENT = 0.01  # The q-value at which hits widen the search or join the next round's query.
+LETTER_CHECKS = 8  # The nearest and the best-scoring are compared by letters too, significant or not.
+LETTER_DISCOUNT = 0.6  # Real strangers share more letters than random sequences do.
+PI0_SAMPLE = 200
+SMALL_CELLS, ALWAYS_ALIGNED = 150_000, 64  # Smaller pairs and nearer targets skip the cheap pass.
+SCREEN_PVALUE = 0.02
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Candidates, best first. Only those within the round's q-value limit are kept."""
+
+    query: Embedding
+    background: Background
+    targets: np.ndarray
+    scores: np.ndarray
+    statistics: np.ndarray
+    pvalues: np.ndarray
+    qvalues: np.ndarray
+    letters_only: np.ndarray  # Where letters are significant and the vectors are not.
+
+
+class Ranker:
+    def __init__(self, index: Index, threads: int) -> None:
+        self.database, self.neighbours, self.threads = index.database, index.neighbours, threads
+        self.scoring, self.panel = index.model.scoring, Panel(**index.model.part("null"))
+        tails = Tail(**index.model.null), Tail(**index.manifest.decoys)
+        self.null = lru_cache(1024)(partial(Null, tails))  # By query length.
+
+    def rank(self, sequence: str, query: Embedding, limit: float, also: np.ndarray | None = None) -> Ranking:
+        """Rank the query's neighbours and the targets in `also`. A hit's figures do not depend on `limit`."""
+        pool = _Candidates(self, sequence, query)
+        if also is not None:
+            pool.add(also)
+        count = int(CANDIDATES * min(max(1, len(sequence) / DOMAIN), 16))
+        while True:
+            near = self.neighbours.nearest(query.windows, count)
+            pool.add(pool.screen(near))
+            confident = pool.targets[pool.settle(CONFIDENT) <= CONFIDENT]
+            far = np.isin(near.targets[count // 2 :], confident).sum() if len(confident) > 3 else 0
+            if len(near.targets) < count or far <= count // 128:
+                break
+            count *= 2  # The far half still holds hits, so the family goes on.
+        q, p = pool.settle(limit), np.minimum(pool.by_vectors, pool.by_letters)
+        kept = np.flatnonzero(q <= limit)
+        kept = kept[np.lexsort((pool.targets[kept], -pool.scores[kept], p[kept]))]
+        letters_only = (pool.by_letters < pool.by_vectors) & (pool.by_vectors * len(self.database) > 1)
+        columns = (
+            pool.targets,
+            pool.scores,
+            pool.background.statistics(pool.scores, pool.reverse),
+            p,
+            q,
+            letters_only,
+        )
+        return Ranking(query, pool.background, *(column[kept] for column in columns))
+
+
+class _Candidates:
+    """The targets aligned so far. `by_vectors` starts as a lower bound, without the reversed query."""
+
+    def __init__(self, ranker: Ranker, sequence: str, query: Embedding) -> None:
+        self.ranker, self.database, self.query = ranker, ranker.database, query
+        self.seen = np.empty(0, np.int64)
+        self.background = Background(query, ranker.scoring, ranker.panel)
+        self.letters = letter_profile(sequence), letter_profile(sequence[::-1])
+        self.targets, self.exact = np.empty(0, np.int64), np.empty(0, bool)
+        self.scores, self.by_vectors, self.reverse, self.by_letters = np.empty((4, 0))
+        self.pi0: float | None = None
+
+    def _pvalues(self, targets: np.ndarray, scores: np.ndarray, reverse: np.ndarray | float) -> np.ndarray:
+        statistics = self.background.statistics(scores, reverse)
+        return self.ranker.null(self.background.length).pvalues(statistics, self.database.lengths[targets])
+
+    def screen(self, near: Near) -> np.ndarray:
+        """The neighbours that are new and worth a full alignment."""
+        new = ~np.isin(near.targets, self.seen)
+        near, self.seen = Near(*(column[new] for column in near)), near.targets
+        cells = self.background.length * self.database.lengths[near.targets]
+        kept = (cells < SMALL_CELLS) | (np.arange(len(cells)) < ALWAYS_ALIGNED)
+        if cells[~kept].sum() > ALWAYS_ALIGNED * SMALL_CELLS:
+            large = Near(*(column[~kept] for column in near))
+            scores = window_scores(self.query, large, self.database, self.ranker.scoring)
+            bar = self.ranker.null(self.background.length).needed(SCREEN_PVALUE)
+            kept[~kept] = self.background.statistics(scores, 0.0) >= bar
+            return near.targets[kept]
+        return near.targets
+
+    def add(self, targets: np.ndarray) -> None:
+        targets = targets[~np.isin(targets, self.targets)] if len(self.targets) else targets
+        scores = self.database.scores(self.background.ahead, targets, self.ranker.threads)
+        bounds, by_letters = self._pvalues(targets, scores, 0.0), np.ones(len(targets))
+        checked = bounds * len(self.database) <= 1
+        checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
+        bits = self.database.measure(
+            targets[checked],
+            lambda shard, *spans: surplus_bits(*self.letters, shard.data["sequences"], *spans),
+        )
+        by_letters[checked] = 2.0 ** -np.minimum(LETTER_DISCOUNT * bits.astype(float), 1000)
+        self.targets, self.scores = np.append(self.targets, targets), np.append(self.scores, scores)
+        self.by_vectors, self.by_letters = (
+            np.append(self.by_vectors, bounds),
+            np.append(self.by_letters, by_letters),
+        )
+        self.reverse, self.exact = (
+            np.append(self.reverse, np.zeros(len(scores))),
+            np.append(self.exact, scores <= 0),
+        )
+
+    def _pi0(self) -> float:
+        """Storey's estimate costs a sample of alignments, and only matters when hits abound."""
+        size = len(self.database)
+        if self.pi0 is None and np.count_nonzero(self.by_vectors * size <= CONFIDENT) > size / 10:
+            sample = np.random.default_rng(0).permutation(size)[:PI0_SAMPLE]
+            self.pi0 = storey_pi0(
+                self._pvalues(sample, self.database.scores(self.background.ahead, sample), 0.0)
+            )
+        return self.pi0 or 1.0
+
+    def settle(self, limit: float) -> np.ndarray:
+        """Q-values, exact up to `limit`: the reversed query is aligned wherever it could matter."""
+        size, pi0 = len(self.database), self._pi0()
+        hopeful = qvalues(np.minimum(self.by_vectors, self.by_letters), size, pi0)
+        if not (todo := np.flatnonzero((hopeful <= limit) & ~self.exact)).size:
+            return hopeful
+        reverse = self.database.scores(self.background.reverse, self.targets[todo], self.ranker.threads)
+        self.reverse[todo], self.exact[todo] = reverse, True
+        self.by_vectors[todo] = self._pvalues(self.targets[todo], self.scores[todo], reverse)
+        return qvalues(np.minimum(self.by_vectors, self.by_letters), size, pi0)

@@ -1,0 +1,95 @@
+"""The columns of tabular output. This module imports nothing heavy, as the command line checks against it."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from homsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from homsearch.hits import Hit
+
+Format = Literal["tsv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "table"]
+
+
+class Column(NamedTuple):
+    value: Callable[["Hit"], Any]
+    style: str = ""
+
+    def text(self, hit: "Hit") -> str:
+        value = self.value(hit)
+        return "NA" if value is None else format(value, self.style)
+
+    def rounded(self, hit: "Hit") -> Any:
+        return float(self.text(hit)) if self.style else self.value(hit)
+
+
+def _uniprot(pattern: str, kind: type) -> Column:
+    return Column(lambda hit: (found := re.search(pattern, hit.target.description)) and kind(found[1]))
+
+
+def _own(name: str, style: str = "") -> Column:
+    return Column(attrgetter(name), style)
+
+
+COLUMNS = {
+    "query": _own("query.id"),
+    "target": _own("target.id"),
+    "score": _own("score", ".1f"),
+    "evalue": _own("evalue", ".3g"),
+    "qvalue": _own("qvalue", ".3g"),
+    "distance": _own("distance", ".3f"),
+    "identity": _own("identity", ".1f"),
+    "qstart": _own("qstart"),
+    "qend": _own("qend"),
+    "qlen": Column(lambda hit: len(hit.query.sequence)),
+    "tstart": _own("tstart"),
+    "tend": _own("tend"),
+    "tlen": Column(lambda hit: len(hit.target.sequence)),
+    "description": _own("target.description"),
+    "bits": Column(lambda hit: hit.score / math.log(2), ".1f"),
+    "length": _own("length"),
+    "mismatch": Column(lambda hit: len(hit.path) - hit.identities),
+    "gapopen": Column(lambda hit: len(re.findall("I+|D+", hit.operations))),
+    "qcov": _own("qcov", ".3f"),
+    "tcov": _own("tcov", ".3f"),
+    "cigar": _own("cigar"),
+    "qaln": Column(lambda hit: hit.aligned[0]),
+    "taln": Column(lambda hit: hit.aligned[1]),
+    "organism": _uniprot(r"\b(?:OS|Tax)=(.+?)(?= \w+=|$)", str),
+    "taxid": _uniprot(r"\b(?:OX|TaxID)=(\d+)", int),
+}
+DEFAULT = tuple(COLUMNS)[:14]
+BLAST6 = (
+    "query",
+    "target",
+    "identity",
+    "length",
+    "mismatch",
+    "gapopen",
+    "qstart",
+    "qend",
+    "tstart",
+    "tend",
+    "evalue",
+    "bits",
+)
+TERMINAL = ("target", "qvalue", "score", "identity", "qstart", "qend", "tstart", "tend", "description")
+
+
+def choose_columns(columns: str | Sequence[str] | None, kind: str) -> Sequence[str]:
+    """Names separated by commas. A leading `+` adds them to the format's own."""
+    usual = {"blast6": BLAST6, "table": TERMINAL}.get(kind, DEFAULT)
+    if columns is None:
+        return usual
+    if kind not in ("tsv", "blast6", "json", "table"):
+        raise InputError(
+            f"the {kind} format has no columns to choose; use --columns with tsv, blast6, json or table"
+        )
+    text = columns if isinstance(columns, str) else ",".join(columns)
+    names = re.findall(r"[^+,\s]+", text.lower())
+    if unknown := [name for name in names or [text] if name not in COLUMNS]:
+        raise InputError(f"no column {unknown[0]!r}; choose from {', '.join(COLUMNS)}")
+    return [*usual, *names] if text.startswith("+") else names

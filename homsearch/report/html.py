@@ -1,0 +1,64 @@
+"""The self-contained report. Python writes the data; `page.html` draws one query at a time."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from homsearch.encoders.windows import window_distance
+from homsearch.hits import Hit, Result
+from homsearch.report.columns import COLUMNS, DEFAULT
+from homsearch.report.text import alignment_block
+from homsearch.searching import Searcher
+
+MOST_ROWS, MAPPED = 200, 40
+
+
+def neighbourhood(hits: list[Hit], searcher: Searcher) -> list[list[float]]:
+    """Classical multidimensional scaling of the query, then the hits, by their distances."""
+    vectors = [searcher.index.database.read(hit.number)[1].windows for hit in hits]
+    distances = np.zeros((len(hits) + 1, len(hits) + 1))
+    distances[0, 1:] = [hit.distance for hit in hits]
+    for a, b in combinations(range(len(hits)), 2):
+        distances[a + 1, b + 1] = window_distance(vectors[a], vectors[b])
+    centring = np.eye(len(distances)) - 1 / len(distances)
+    # 1 - cosine is already half a squared Euclidean distance.
+    values, axes = np.linalg.eigh(-centring @ (distances + distances.T) @ centring)
+    return (axes[:, -2:] * np.sqrt(values[-2:].clip(0)))[:, ::-1].round(3).tolist() if hits else []
+
+
+def _describe(result: Result, searcher: Searcher) -> dict[str, Any]:
+    hits, length = result.hits[:MOST_ROWS], len(result.query.sequence)
+    rows = [
+        {name: COLUMNS[name].rounded(hit) for name in DEFAULT[1:]}
+        | {"statistic": round(hit.statistic, 2), "alignment": alignment_block(hit)}
+        for hit in hits
+    ]
+    mapped = sorted({hit.number: k for k, hit in reversed(list(enumerate(hits)))}.values())[:MAPPED]
+    grid = np.geomspace(0.1, 1.2 * max([10, *(hit.statistic for hit in hits)]), 40)
+    expected = searcher.ranker.null(length).pvalues(grid, 1) * len(searcher.index.database)
+    return {
+        "id": result.query.id,
+        "description": result.query.description,
+        "length": length,
+        "total": len(result.hits),
+        "hits": rows,
+        "null": np.stack([grid, np.log10(expected)], 1).round(3).tolist(),
+        "mapped": mapped,
+        "map": neighbourhood([hits[k] for k in mapped], searcher),
+    }
+
+
+def report(results: Iterable[Result], searcher: Searcher) -> Iterator[str]:
+    before, after = (
+        Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("<!-- queries -->")
+    )
+    yield before
+    for result in results:
+        # With every "<" escaped, no header can close the element or open another.
+        data = json.dumps(_describe(result, searcher), separators=(",", ":")).replace("<", "\\u003c")
+        yield f'<script type="application/json">{data}</script>\n'
+    yield after

@@ -1,0 +1,111 @@
+"""The text formats. Each yields pieces of text as the results come."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from homsearch.hits import Hit, Result
+from homsearch.report.columns import COLUMNS
+from homsearch.sequences import Protein
+
+LINE = 60
+
+
+def _cell(name: str, hit: Hit) -> str:
+    text = COLUMNS[name].text(hit)
+    if name in ("description", "organism") and text.startswith(("=", "+", "-", "@")):
+        return f"'{text}"  # A spreadsheet would run it as a formula.
+    if text.startswith('"'):  # Readers of tables would swallow the following cells.
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def rows(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+    for result in results:
+        yield "".join("\t".join([_cell(name, hit) for name in columns]) + "\n" for hit in result.hits)
+
+
+def tsv(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+    header = (
+        "\t".join(columns) + "\n"
+    )  # It waits for the first result, so that an early error prints nothing.
+    for text in rows(results, columns):
+        yield header + text
+        header = ""
+    yield header
+
+
+def json_lines(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+    for result in results:
+        for hit in result.hits:
+            yield (
+                json.dumps({name: COLUMNS[name].rounded(hit) for name in columns}, ensure_ascii=False) + "\n"
+            )
+
+
+def title(protein: Protein) -> str:
+    return f"{protein.id} {protein.description}".rstrip()
+
+
+def table(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+    """Aligned columns for a person to read, under a line for each query."""
+    for result in results:
+        cells = [list(columns), *([COLUMNS[name].text(hit) for name in columns] for hit in result.hits)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = (
+            ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if result.hits else ["no hits"]
+        )
+        yield "\n  ".join([f"{title(result.query)} ({len(result.query.sequence)} residues)", *lines]) + "\n\n"
+
+
+def alignment_block(hit: Hit) -> str:
+    """BLAST's three lines, with `+` where BLOSUM62 is positive."""
+    from homsearch.align.letters import blosum62
+
+    def mark(a: str, b: str) -> str:
+        return a if a == b else "+" if "-" not in (a, b) and blosum62()[ord(a) - 65, ord(b) - 65] > 0 else " "
+
+    sides, starts, blocks = hit.aligned, [hit.qstart, hit.tstart], []
+    for at in range(0, hit.length, LINE):
+        parts, lines = [side[at : at + LINE] for side in sides], []
+        for k, name in enumerate(("Query", "Sbjct")):
+            end = starts[k] + len(parts[k].replace("-", ""))
+            lines.append(f"{name}  {starts[k]:<6} {parts[k]}  {end - 1}")
+            starts[k] = end
+        blocks.append(f"{lines[0]}\n{' ' * 14}{''.join(map(mark, *parts))}\n{lines[1]}\n")
+    return "\n".join(blocks)
+
+
+def pairwise(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
+    for result in results:
+        yield f"Query= {title(result.query)}\nLength={len(result.query.sequence)}\n\n"
+        if not result.hits:
+            yield "***** No hits found *****\n\n"
+        for before, hit in zip([None, *result.hits], result.hits, strict=False):
+            if before is None or before.number != hit.number:
+                yield f">{title(hit.target)}\nLength={len(hit.target.sequence)}\n\n"
+            bits, evalue, qvalue = (COLUMNS[name].text(hit) for name in ("bits", "evalue", "qvalue"))
+            yield (
+                f" Score = {bits} bits,  Expect = {evalue},  q-value = {qvalue}\n"
+                f" Identities = {hit.identities}/{hit.length} ({hit.identity:.0f}%), "
+                f"Gaps = {hit.length - len(hit.path)}/{hit.length}\n\n{alignment_block(hit)}\n"
+            )
+
+
+def fasta(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
+    """Each target once, whole."""
+    seen = set()
+    for hit in (hit for result in results for hit in result.hits):
+        if hit.number not in seen:
+            seen.add(hit.number)
+            yield f">{title(hit.target)}\n{hit.target.sequence}\n"
+
+
+def a3m(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
+    """The query, then each region: a column for each query residue, and insertions in lower case."""
+    for result in results:
+        yield f">{title(result.query)}\n{result.query.sequence}\n"
+        for hit in result.hits:
+            row = "".join(t.lower() if q == "-" else t for q, t in zip(*hit.aligned, strict=True))
+            ends = "-" * (hit.qstart - 1), "-" * (len(hit.query.sequence) - hit.qend)
+            header = f"{hit.target.id}/{hit.tstart}-{hit.tend} {hit.target.description}".rstrip()
+            yield f">{header}\n{row.join(ends)}\n"

@@ -1,0 +1,120 @@
+"""The way through: embed, rank, average the confident hits and rank again, align."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from homsearch.averaging import average, spread_out
+from homsearch.encoders import Embedding
+from homsearch.encoders.language import Encoder, choose_device
+from homsearch.errors import InputError
+from homsearch.hits import Hit, Result
+from homsearch.index.reader import Index
+from homsearch.options import Options
+from homsearch.parallel import Progress, in_batches, no_progress, ordered_map, thread_count
+from homsearch.queries import HomologSet, first_of
+from homsearch.ranking import CONFIDENT, Ranker, Ranking
+from homsearch.regions import hits_of, trace
+from homsearch.sequences import Protein
+
+R = TypeVar("R")
+Queries = Sequence[Protein | HomologSet] | Index
+
+
+class Searcher:
+    """An open index and its encoder. One searcher serves any number of searches, from any thread."""
+
+    def __init__(
+        self, index: Index | str | Path | None = None, *, device: str = "auto", threads: int | None = None
+    ) -> None:
+        self.index = index if isinstance(index, Index) else Index(index)
+        self.device, self.threads = choose_device(device), thread_count(threads)
+        self.ranker = Ranker(self.index, self.threads)
+        self._encoder: Encoder | None = None
+        self._loading = threading.Lock()
+
+    @property
+    def encoder(self) -> Encoder:
+        """Loaded on first use: an index as the queries needs none."""
+        with self._loading:
+            self._encoder = self._encoder or Encoder(self.index.model, str(self.device))
+        return self._encoder
+
+    def search(
+        self, queries: Queries, options: Options, progress: Progress = no_progress
+    ) -> Iterator[Result]:
+        """Results in the order of `queries`."""
+        return self.map(partial(self._report, options), queries, progress)
+
+    def rank(self, query: Protein, vectors: Embedding, options: Options) -> Ranking:
+        """Search, then search again with the average of the query and its confident hits."""
+        limit, read = max(options.limit, CONFIDENT), self.index.database.read
+        ranking, used = self.ranker.rank(query.sequence, vectors, limit), np.empty(0, np.int64)
+        for _ in range(options.iterations - 1):
+            confident = ranking.targets[(ranking.qvalues <= CONFIDENT) & ~ranking.letters_only]
+            found = (read(number) for number in confident[spread_out(len(confident))].tolist())
+            members = [member for protein, member in found if protein.sequence != query.sequence]
+            if not members or np.isin(confident, used).all():
+                break
+            averaged = average(
+                vectors, ((member, trace(ranking.background.ahead, member)) for member in members)
+            )
+            earlier = ranking.targets[ranking.qvalues <= CONFIDENT]
+            ranking, used = self.ranker.rank(query.sequence, averaged, limit, earlier), confident
+        return ranking
+
+    def _report(self, options: Options, query: Protein, vectors: Embedding) -> Result:
+        ranking = self.rank(query, vectors, options)
+        evalues = ranking.pvalues * len(self.index.database)
+        ranks = np.flatnonzero((ranking.qvalues <= options.limit) & (evalues <= (options.evalue or np.inf)))
+        hits: list[Hit] = []
+        targets = 0
+        for done, rank in enumerate(ranks.tolist()):
+            if targets == options.max_hits:
+                return Result(query, hits, len(ranks) - done)
+            rows = hits_of(self.ranker, query, ranking, rank)
+            itself = (rows[0].target.id, rows[0].target.sequence) == (query.id, query.sequence)
+            rows = [
+                h for h in rows if h.qcov >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
+            ]
+            if rows and not (itself and options.no_self):
+                hits += rows
+                targets += 1
+        return Result(query, hits)
+
+    def map(
+        self, work: Callable[[Protein, Embedding], R], queries: Queries, progress: Progress
+    ) -> Iterator[R]:
+        """Embed each query and call `work` with it, on all threads, yielding in order."""
+        jobs: Iterable[list[Any]]
+        embed: Callable[[list[Any]], Iterable[tuple[Protein, Embedding]]]
+        if isinstance(queries, Index):
+            if queries.manifest.model_checksum != self.index.manifest.model_checksum:
+                raise InputError(f"{queries.folder} and {self.index.folder} have different models; use FASTA")
+            total, embed = len(queries.database), partial(map, queries.database.read)
+            jobs = in_batches(range(total), lambda _: 1, 8)
+        else:
+            total, embed = len(queries), self._embed
+            jobs = in_batches(queries, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
+        batches = ordered_map(lambda job: [work(*pair) for pair in embed(job)], jobs, self.threads)
+        for done, result in enumerate((result for batch in batches for result in batch), 1):
+            progress(done, total)
+            yield result
+
+    def _embed(self, job: list[Protein | HomologSet]) -> Iterator[tuple[Protein, Embedding]]:
+        firsts = [first_of(query) for query in job]
+        embeddings = self.encoder.encode_batch([first.sequence for first in firsts])
+        for query, first, vectors in zip(job, firsts, embeddings, strict=True):
+            if isinstance(query, HomologSet):
+                chosen = (1 + spread_out(len(query.members) - 1)).tolist()
+                members = list(self.encoder.encode([query.members[k].sequence for k in chosen], self.threads))
+                profile = self.ranker.scoring.profile(vectors.residues)
+                paths = (
+                    [query.paths[k] for k in chosen] if query.paths else [trace(profile, m) for m in members]
+                )
+                vectors = average(vectors, zip(members, paths, strict=True))
+            yield first, vectors
