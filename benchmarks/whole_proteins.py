@@ -3,6 +3,7 @@
 import csv
 import time
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import numpy as np
 from Bio.Align import PairwiseAligner, substitution_matrices
@@ -34,11 +35,7 @@ def threes(args):
     linkers = []
     for protein in proteins:
         spans = sorted(annotated[protein.id])
-        linkers += [
-            protein.sequence[a[1] : b[0] - 1]
-            for a, b in zip(spans, spans[1:], strict=False)
-            if 5 < b[0] - a[1] < 60
-        ]
+        linkers += [protein.sequence[a[1] : b[0] - 1] for a, b in pairwise(spans) if 5 < b[0] - a[1] < 60]
     groups = np.array_split(rng.permutation(len(domains)), -(-len(domains) // 3))
     joined = [
         Protein(f"j{k}", "".join(domains[d].sequence + rng.choice(linkers) for d in g))

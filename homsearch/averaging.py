@@ -20,11 +20,8 @@ def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -
     """Add each member's vectors to the query's, along its path of (query, member) positions."""
     residues = query.residues.astype(np.float32)
     spans = np.array([(window.start, window.stop) for window in pooling_windows(len(residues))])
-    residue_sum, window_sum, depth = (
-        residues.copy(),
-        query.windows.astype(np.float32),
-        np.zeros(len(residues)),
-    )
+    residue_sum, window_sum = residues.copy(), query.windows.astype(np.float32)
+    depth = np.zeros(len(residues))
     for member, path in members:
         rows = path[:, 0]
         if not len(rows) or depth[rows].mean() > DEPTH:

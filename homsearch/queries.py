@@ -45,7 +45,7 @@ def _columns(rows: list[str]) -> list[np.ndarray] | None:
     residues = [(row != ord("-")) & (row != ord(".")) for row in letters]
     # In A3M, lower case marks insertions that take no column.
     for kept in ([row > 0 for row in letters], [(row < ord("a")) & (row != ord(".")) for row in letters]):
-        if len({int(mask.sum()) for mask in kept}) == 1 and kept[0].any():
+        if len({int(mask.sum()) for mask in kept}) == 1 and (kept[0] & residues[0]).any():
             return [np.where(r, r.cumsum() - 1, -1)[mask] for r, mask in zip(residues, kept, strict=True)]
     return None
 
@@ -116,5 +116,8 @@ def first_of(query: Protein | HomologSet) -> Protein:
 
 
 def _typed(source: Any) -> Any:
-    is_sequence = isinstance(source, str) and _TYPED.fullmatch(source) and not os.path.exists(source)
-    return Protein("query", source) if is_sequence else source
+    if not isinstance(source, str) or not _TYPED.fullmatch(source) or os.path.exists(source):
+        return source
+    if len(source) < 30:
+        log.info("there is no file %s, so it is read as a sequence", source)
+    return Protein("query", source)

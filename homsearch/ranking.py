@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from homsearch.align.letters import letter_profile, surplus_bits
+from homsearch.align.sweep import Profile
 from homsearch.calibration.null import DOMAIN, Null
 from homsearch.calibration.qvalues import qvalues, storey_pi0
 from homsearch.calibration.statistic import Background, Panel
@@ -22,6 +23,9 @@ LETTER_DISCOUNT = 0.6  # Real strangers share more letters than random sequences
 PI0_SAMPLE = 200
 SMALL_CELLS, ALWAYS_ALIGNED = 150_000, 64  # Smaller pairs and nearer targets skip the cheap pass.
 SCREEN_PVALUE = 0.02
+_ROW = np.dtype(
+    [("target", "i8"), *((name, "f8") for name in ("score", "reverse", "bits", "p")), ("exact", "?")]
+)
 
 
 @dataclass(frozen=True)
@@ -49,42 +53,32 @@ class Ranker:
         """Rank the query's neighbours and the targets in `also`. A hit's figures do not depend on `limit`."""
         pool = _Candidates(self, sequence, query)
         if also is not None:
-            pool.add(also)
+            pool.add(also, all_letters=True)
         count = int(CANDIDATES * min(max(1, len(sequence) / DOMAIN), 16))
         while True:
             near = self.neighbours.nearest(query.windows, count)
             pool.add(pool.screen(near))
-            confident = pool.targets[pool.settle(CONFIDENT) <= CONFIDENT]
+            confident = pool.rows["target"][pool.settle(CONFIDENT) <= CONFIDENT]
             far = np.isin(near.targets[count // 2 :], confident).sum() if len(confident) > 3 else 0
             if len(near.targets) < count or far <= count // 128:
                 break
             count *= 2  # The far half still holds hits, so the family goes on.
-        q, p = pool.settle(limit), np.minimum(pool.by_vectors, pool.by_letters)
-        kept = np.flatnonzero(q <= limit)
-        kept = kept[np.lexsort((pool.targets[kept], -pool.scores[kept], p[kept]))]
-        letters_only = (pool.by_letters < pool.by_vectors) & (pool.by_vectors * len(self.database) > 1)
-        columns = (
-            pool.targets,
-            pool.scores,
-            pool.background.statistics(pool.scores, pool.reverse),
-            p,
-            q,
-            letters_only,
-        )
-        return Ranking(query, pool.background, *(column[kept] for column in columns))
+        return pool.ranking(limit)
 
 
 class _Candidates:
-    """The targets aligned so far. `by_vectors` starts as a lower bound, without the reversed query."""
+    """The targets aligned so far. `p` is a lower bound until the reversed query makes it `exact`."""
 
     def __init__(self, ranker: Ranker, sequence: str, query: Embedding) -> None:
         self.ranker, self.database, self.query = ranker, ranker.database, query
         self.seen = np.empty(0, np.int64)
         self.background = Background(query, ranker.scoring, ranker.panel)
         self.letters = letter_profile(sequence), letter_profile(sequence[::-1])
-        self.targets, self.exact = np.empty(0, np.int64), np.empty(0, bool)
-        self.scores, self.by_vectors, self.reverse, self.by_letters = np.empty((4, 0))
+        self.rows = np.empty(0, _ROW)
         self.pi0: float | None = None
+
+    def _align(self, profile: Profile, targets: np.ndarray) -> np.ndarray:
+        return self.database.scores(profile, targets, self.ranker.threads)
 
     def _pvalues(self, targets: np.ndarray, scores: np.ndarray, reverse: np.ndarray | float) -> np.ndarray:
         statistics = self.background.statistics(scores, reverse)
@@ -104,44 +98,47 @@ class _Candidates:
             return near.targets[kept]
         return near.targets
 
-    def add(self, targets: np.ndarray) -> None:
-        targets = targets[~np.isin(targets, self.targets)] if len(self.targets) else targets
-        scores = self.database.scores(self.background.ahead, targets, self.ranker.threads)
-        bounds, by_letters = self._pvalues(targets, scores, 0.0), np.ones(len(targets))
-        checked = bounds * len(self.database) <= 1
+    def add(self, targets: np.ndarray, *, all_letters: bool = False) -> None:
+        targets = targets[~np.isin(targets, self.rows["target"])] if len(self.rows) else targets
+        rows, scores = np.zeros(len(targets), _ROW), self._align(self.background.ahead, targets)
+        rows["target"], rows["score"], rows["exact"] = targets, scores, scores <= 0
+        rows["p"] = self._pvalues(targets, scores, 0.0)
+        checked = (rows["p"] * len(self.database) <= 1) | all_letters
         checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
-        bits = self.database.measure(
-            targets[checked],
-            lambda shard, *spans: surplus_bits(*self.letters, shard.data["sequences"], *spans),
+        rows["bits"][checked] = self.database.measure(
+            targets[checked], lambda shard, a, b: surplus_bits(*self.letters, shard.data["sequences"], a, b)
         )
-        by_letters[checked] = 2.0 ** -np.minimum(LETTER_DISCOUNT * bits.astype(float), 1000)
-        self.targets, self.scores = np.append(self.targets, targets), np.append(self.scores, scores)
-        self.by_vectors, self.by_letters = (
-            np.append(self.by_vectors, bounds),
-            np.append(self.by_letters, by_letters),
-        )
-        self.reverse, self.exact = (
-            np.append(self.reverse, np.zeros(len(scores))),
-            np.append(self.exact, scores <= 0),
-        )
+        self.rows = np.append(self.rows, rows)
+
+    def _combined(self) -> np.ndarray:
+        return np.minimum(self.rows["p"], 2.0 ** -np.minimum(LETTER_DISCOUNT * self.rows["bits"], 1000))
 
     def _pi0(self) -> float:
         """Storey's estimate costs a sample of alignments, and only matters when hits abound."""
         size = len(self.database)
-        if self.pi0 is None and np.count_nonzero(self.by_vectors * size <= CONFIDENT) > size / 10:
+        if self.pi0 is None and np.count_nonzero(self._combined() * size <= CONFIDENT) > size / 10:
             sample = np.random.default_rng(0).permutation(size)[:PI0_SAMPLE]
-            self.pi0 = storey_pi0(
-                self._pvalues(sample, self.database.scores(self.background.ahead, sample), 0.0)
-            )
+            self.pi0 = storey_pi0(self._pvalues(sample, self._align(self.background.ahead, sample), 0.0))
         return self.pi0 or 1.0
 
     def settle(self, limit: float) -> np.ndarray:
         """Q-values, exact up to `limit`: the reversed query is aligned wherever it could matter."""
-        size, pi0 = len(self.database), self._pi0()
-        hopeful = qvalues(np.minimum(self.by_vectors, self.by_letters), size, pi0)
-        if not (todo := np.flatnonzero((hopeful <= limit) & ~self.exact)).size:
+        rows, size, pi0 = self.rows, len(self.database), self._pi0()
+        hopeful = qvalues(self._combined(), size, pi0)
+        if not (todo := np.flatnonzero((hopeful <= limit) & ~rows["exact"])).size:
             return hopeful
-        reverse = self.database.scores(self.background.reverse, self.targets[todo], self.ranker.threads)
-        self.reverse[todo], self.exact[todo] = reverse, True
-        self.by_vectors[todo] = self._pvalues(self.targets[todo], self.scores[todo], reverse)
-        return qvalues(np.minimum(self.by_vectors, self.by_letters), size, pi0)
+        targets = rows["target"][todo]
+        rows["reverse"][todo], rows["exact"][todo] = self._align(self.background.reverse, targets), True
+        rows["p"][todo] = self._pvalues(targets, rows["score"][todo], rows["reverse"][todo])
+        return qvalues(self._combined(), size, pi0)
+
+    def ranking(self, limit: float) -> Ranking:
+        q, p = self.settle(limit), self._combined()
+        order = np.lexsort((self.rows["target"], -self.rows["score"], -self.rows["bits"], p))
+        order = order[q[order] <= limit]
+        rows, p = self.rows[order], p[order]
+        statistics = self.background.statistics(rows["score"], rows["reverse"])
+        letters_only = (p < rows["p"]) & (rows["p"] * len(self.database) > 1) & (q[order] <= CONFIDENT)
+        return Ranking(
+            self.query, self.background, rows["target"], rows["score"], statistics, p, q[order], letters_only
+        )

@@ -4,7 +4,7 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 
 from homsearch.align.letters import BITS, _best_bits, letter_profile, one_hot
 from homsearch.calibration.decoys import draw_decoys, markov_chain
-from homsearch.calibration.null import DOMAIN, Null
+from homsearch.calibration.null import DOMAIN, MARGIN, Null
 from homsearch.calibration.qvalues import qvalues, storey_pi0
 from homsearch.calibration.tail import fit_tail
 
@@ -24,8 +24,8 @@ def test_the_tail_recovers_a_known_null_by_length(length):
 
 def test_the_larger_pvalue_wins_and_long_targets_get_more_chances():
     light, heavy = exponential_tail(0.5), exponential_tail(1)
-    null, statistics = Null([light, heavy], 100), np.array([2.0, 10.0])
-    assert null.pvalues(statistics, 100) == pytest.approx(heavy.pvalues(statistics, 100), rel=0.01)
+    null, statistics = Null([light, heavy], 100), np.array([7.0, 10.0])
+    assert null.pvalues(statistics, 100) == pytest.approx(MARGIN * heavy.pvalues(statistics, 100), rel=0.01)
     assert null.pvalues(10, 3 * DOMAIN) == pytest.approx(3 * null.pvalues(10, 100), rel=0.01)
     assert null.pvalues(null.needed(1e-5), 100) == pytest.approx(1e-5)
 

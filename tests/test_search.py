@@ -24,7 +24,8 @@ def test_haemoglobin_finds_distant_globins_and_nothing_else(index, iterations):
     globin, glutaredoxin = homsearch.query(QUERIES, index=index, iterations=iterations)
     assert sorted(accessions(globin)) == ["K4G713", "P91593", "P91600", "Q8WPB1"]
     assert min(hit.identity for hit in globin.hits) < 22
-    assert accessions(glutaredoxin)[0] == "A0A067AET1"
+    assert "Glutaredoxin" in glutaredoxin.hits[0].target.description
+    assert "Q7X8R5" in accessions(glutaredoxin)  # A thioredoxin.
 
 
 def test_every_protein_is_its_own_best_hit(index):

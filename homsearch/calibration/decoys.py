@@ -13,6 +13,10 @@ from homsearch.index.database import Database
 from homsearch.sequences import AMINO_ACIDS
 
 LENGTHS, COPIES = (40, 100, 200, 400), 8
+# Now and then the language model takes a decoy for a real fold, and it scores high with all that fold's
+# members. One such draw would set the whole tail, and with it the index's sensitivity. The null of real
+# strangers covers those errors, from far more queries.
+TRIMMED = 2
 TARGETS, SAMPLED_PROTEINS = 256, 4000
 # Swiss-Prot's composition in percent, in the order of AMINO_ACIDS.
 _USUAL = np.array(
@@ -68,4 +72,6 @@ def fit_decoy_tail(
             for side in (background.ahead, background.reverse)
         )
         statistics.append(background.statistics(*both))
-    return fit_tail(np.concatenate(statistics), np.repeat(lengths, len(targets)), tail_size=80, shapes=(1, 2))
+    kept = np.sort(np.argsort([row.max() for row in statistics])[:-TRIMMED])
+    values = np.concatenate([statistics[k] for k in kept])
+    return fit_tail(values, np.repeat(lengths[kept], len(targets)), tail_size=80, shapes=(1, 2))
