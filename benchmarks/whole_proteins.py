@@ -10,10 +10,11 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from common import arguments, call, index_of, part_of, show, write_fasta
 
 from homsearch import Protein, query, write_results
+from homsearch.align.letters import codes, with_letters
+from homsearch.align.traceback import STRIP_CELLS, best_path
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.options import Options
 from homsearch.parallel import no_progress
-from homsearch.regions import trace
 from homsearch.searching import Searcher
 from homsearch.sequences import open_text, read_proteins
 from homsearch.training.structures import read_alignments
@@ -139,10 +140,10 @@ def alignments(args):
     for a, b, close in read_alignments(args.data / "scope40/test_alignments.tsv.gz"):
         (first, x), (second, y) = index.database.read(numbers[a]), index.database.read(numbers[b])
         classic = next(iter(aligner.align(first.sequence, second.sequence)), None)
-        paths = (
-            trace(index.model.scoring.profile(x.residues), y),
-            classic.indices.T if classic else np.empty((0, 2)),
-        )
+        profile = with_letters(index.model.scoring.profile(x.residues), first.sequence)
+        letters = codes(second.sequence).astype(np.int32)
+        ours = best_path(profile, y.residues.view(np.int32), letters, STRIP_CELLS)
+        paths = ours, classic.indices.T if classic else np.empty((0, 2))
         truth = set(map(tuple, close.tolist()))
         shares += (
             [[len(truth & set(map(tuple, path.tolist()))) / len(truth) for path in paths]] if truth else []

@@ -11,7 +11,7 @@ from homsearch.index.reader import Index
 from homsearch.jobs import Place, temporary_index
 from homsearch.options import COVERAGE, QVALUE, Options
 from homsearch.parallel import Stages, no_stages
-from homsearch.regions import hits_of
+from homsearch.regions import Regions
 from homsearch.searching import Searcher
 from homsearch.sequences import Protein, Sources, read_proteins
 
@@ -23,7 +23,7 @@ def _best_hits(queries: Index, searcher: Searcher, options: Options, progress: S
         ranking = searcher.rank(query, vectors, options)
         tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
         ranks = np.flatnonzero(tied & (ranking.qvalues <= options.limit)).tolist()
-        return [hits_of(searcher.ranker, query, ranking, rank)[0] for rank in ranks]
+        return [Regions(searcher.ranker, query, ranking).hits(rank)[0] for rank in ranks]
 
     return list(searcher.map(best, queries, progress("searching")))
 

@@ -18,7 +18,7 @@ from homsearch.options import Options
 from homsearch.parallel import Progress, in_batches, no_progress, ordered_map, thread_count
 from homsearch.queries import HomologSet, first_of
 from homsearch.ranking import CONFIDENT, Ranker, Ranking
-from homsearch.regions import hits_of, trace
+from homsearch.regions import Regions, trace
 from homsearch.sequences import Protein
 
 R = TypeVar("R")
@@ -72,11 +72,11 @@ class Searcher:
         evalues = ranking.pvalues * len(self.index.database)
         ranks = np.flatnonzero((ranking.qvalues <= options.limit) & (evalues <= (options.evalue or np.inf)))
         hits: list[Hit] = []
-        targets = 0
+        regions, targets = Regions(self.ranker, query, ranking), 0
         for done, rank in enumerate(ranks.tolist()):
             if targets == options.max_hits:
                 return Result(query, hits, len(ranks) - done)
-            rows = hits_of(self.ranker, query, ranking, rank)
+            rows = regions.hits(rank)
             itself = (rows[0].target.id, rows[0].target.sequence) == (query.id, query.sequence)
             rows = [
                 h for h in rows if h.qcov >= options.min_coverage and h.evalue <= (options.evalue or np.inf)

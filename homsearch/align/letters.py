@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_state, stripe, sweep
-from homsearch.simd import kernel
+from homsearch.simd import LANES, kernel
 
 BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
+BLEND = 0.5  # The weight of letters beside vectors in a reported alignment.
 _COSTS = np.array([BITS, 0, 12 * BITS, BITS], np.float32)
 _ONE_HOT = np.eye(WIDTH, dtype=np.int8).view(np.int32)
 
@@ -32,6 +33,19 @@ def blosum62() -> NDArray[np.int8]:
 
 def letter_profile(sequence: str) -> Profile:
     return stripe(blosum62()[codes(sequence)], _COSTS)
+
+
+def with_letters(profile: Profile, sequence: str) -> Profile:
+    """Add BLOSUM62 to a profile of vectors, as a variant for each target letter.
+
+    Neighbouring residues have similar vectors, so alone they can leave a stretch out of register.
+    """
+    scores = np.zeros((WIDTH, profile.offsets.shape[1]), np.float32)
+    scores[:, : profile.length] = blosum62()[:, codes(sequence)]
+    striped = scores.reshape(WIDTH, LANES, -1).transpose(0, 2, 1).reshape(WIDTH, -1)
+    return profile._replace(
+        offsets=profile.offsets + (striped * (BLEND * BITS / profile.gain)).astype(np.int32)
+    )
 
 
 def one_hot(sequence: str) -> Words:
