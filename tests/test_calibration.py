@@ -36,6 +36,13 @@ def test_unaligned_targets_count_as_tests():
     assert qvalues(p, 1000) == pytest.approx(qvalues(np.append(p, np.ones(996)), 1000)[:4])
 
 
+def test_a_large_family_of_faint_hits_does_not_carry_itself():
+    assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / 14)
+    assert qvalues(np.full(200, 5e-3), 200).max() == pytest.approx(5e-3)
+    p = np.random.default_rng(0).random(500) ** 8
+    assert (np.diff(qvalues(p, 10_000)[np.argsort(p)]) >= 0).all()
+
+
 def test_storey():
     uniform = np.linspace(0, 1, 600)
     assert storey_pi0(np.append(uniform, np.zeros(400))) == pytest.approx(0.6, abs=0.01)

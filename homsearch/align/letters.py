@@ -10,6 +10,7 @@ from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_sta
 from homsearch.simd import LANES, kernel
 
 BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
+NOISE = 8  # Bits beyond chance that random pairs reach now and then.
 BLEND = 0.5  # The weight of letters beside vectors in a reported alignment.
 _COSTS = np.array([BITS, 0, 12 * BITS, BITS], np.float32)
 _ONE_HOT = np.eye(WIDTH, dtype=np.int8).view(np.int32)
@@ -66,11 +67,15 @@ def surplus_bits(
     starts: NDArray[np.int64],
     ends: NDArray[np.int64],
 ) -> Floats:
-    """Each target's bits beyond both chance and the reversed query, so biased composition earns none."""
+    """Each target's bits beyond both chance and the reversed query, so biased composition earns none.
+
+    The reversed query's score is noisy among near-identical targets, so only what it has clearly beyond
+    chance counts.
+    """
     surplus = np.zeros(len(starts), np.float32)
     for k in range(len(starts)):
         target = _ONE_HOT[letters[starts[k] : ends[k]] - 65]
         bits, chance = _best_bits(ahead, target), math.log2(K * ahead.length * len(target))
-        if bits > chance + 8:
-            surplus[k] = max(0, bits - max(chance, _best_bits(reverse, target)))
+        if bits > chance + NOISE:
+            surplus[k] = max(0, bits - max(chance, _best_bits(reverse, target) - NOISE))
     return surplus

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+CREDITED_HITS = 10
 FEWEST_FOR_PI0 = 100
 LOWEST_PI0 = 0.25  # In a one-family database a lower share would let plain strangers through.
 
@@ -14,9 +15,16 @@ def storey_pi0(sample: np.ndarray) -> float:
 
 
 def qvalues(pvalues: np.ndarray, tests: int, pi0: float = 1.0) -> np.ndarray:
-    """The `tests - len(pvalues)` targets that were never aligned count with p = 1."""
+    """The `tests - len(pvalues)` targets that were never aligned count with p = 1.
+
+    Benjamini and Hochberg let each hit ease the bar for the next. But a family's members are not
+    independent tests: a query that faintly resembles a large unrelated family would get all of it.
+    So past a few hits the bar eases only as they become a real share of the database.
+    """
     from statsmodels.stats.multitest import fdrcorrection
 
     if not len(pvalues):
         return pvalues
-    return np.minimum(fdrcorrection(pvalues)[1] * (tests / len(pvalues)), 1) * pi0
+    ranks = np.searchsorted(np.sort(pvalues), pvalues, side="right")
+    credited = np.minimum(ranks, max(CREDITED_HITS, tests / 1000) + ranks**2 / tests)
+    return np.minimum(fdrcorrection(pvalues * ranks / credited)[1] * (tests / len(pvalues)), 1) * pi0
