@@ -59,8 +59,10 @@ class Ranker:
             near = self.neighbours.nearest(query.windows, count)
             pool.add(pool.screen(near))
             confident = pool.rows["target"][pool.settle(CONFIDENT) <= CONFIDENT]
-            far = np.isin(near.targets[count // 2 :], confident).sum() if len(confident) > 3 else 0
-            if len(near.targets) < count or far <= count // 128:
+            far = (
+                np.isin(near.targets[len(near.targets) // 2 :], confident).sum() if len(confident) > 3 else 0
+            )
+            if count >= len(self.database) or far <= count // 128:
                 break
             count *= 2  # The far half still holds hits, so the family goes on.
         return pool.ranking(limit)

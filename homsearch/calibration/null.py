@@ -8,8 +8,9 @@ from homsearch.calibration.tail import Tail
 
 DOMAIN = 300  # Each further stretch this long is another domain, and another chance of a false match.
 # A real database errs more than a model's calibration sample: it has large families, and proteins that
-# the head never saw, and a second round repeats the first one's errors. Chosen on the validation queries.
-MARGIN = 1.5
+# the head never saw, and a second round repeats the first one's errors. Chosen on the validation queries
+# and on propellers, which are in training folds.
+MARGIN = 3
 _GRID = np.concatenate([np.linspace(-1, 3, 400, endpoint=False), np.geomspace(3, 3000, 200)])
 
 

@@ -13,6 +13,7 @@ from homsearch.index.shard import Shard, damaged
 
 EXACT_WINDOWS = 250_000  # Past this many, a scan would cost more than the alignments.
 SCANNED_WINDOWS = 60_000  # What one search of the inverted lists reads, about.
+DEEPEST = 8  # Windows fetched for each protein wanted, at which a search stops trying for more.
 _BYTES = faiss.ScalarQuantizer.QT_8bit_direct_signed  # Needs no training, and its sums are exact.
 _SIMILARITY = faiss.METRIC_INNER_PRODUCT
 
@@ -79,6 +80,7 @@ class Neighbours:
         depth = max(
             32, (2 + min(len(windows) - 1, 2)) * count // len(windows)
         )  # Proteins turn up repeatedly.
+        everyone = count == len(self.firsts)
         while True:
             options = None
             if isinstance(self.index, faiss.IndexIVF):  # At full depth, this probes every list.
@@ -88,7 +90,13 @@ class Neighbours:
             found = found.T.ravel()
             places = np.flatnonzero(found >= 0)
             places = places[np.sort(np.unique(self.owners[found[places]], return_index=True)[1])[:count]]
-            if len(places) == count or depth >= total:
-                targets = self.owners[found[places]].astype(np.int64)
-                return Near(targets, places % len(windows), found[places] - self.firsts[targets])
+            # Long proteins have many windows each, and digging for the last few would cost more than all else.
+            if len(places) == count or depth >= total or depth * len(windows) >= DEEPEST * count or everyone:
+                break
             depth = int(depth * min(4, 1.5 * count / max(1, len(places)))) + 1
+        targets = self.owners[found[places]].astype(np.int64)
+        near = Near(targets, places % len(windows), found[places] - self.firsts[targets])
+        if not everyone:
+            return near
+        rest = np.setdiff1d(np.arange(count), targets)
+        return Near(*(np.append(a, b) for a, b in zip(near, (rest, 0 * rest, 0 * rest), strict=True)))
