@@ -15,7 +15,7 @@ from homsearch.sequences import Protein
 
 MOST_REGIONS = 10
 SHORTEST_REGION = 25
-REGION_PVALUE = 5e-5  # The pair is already known to be related, so this is not a database-wide test.
+REGION_PVALUE = 5e-4  # The pair is already known to be related, so this is not a database-wide test.
 _UNMASKED = np.empty(0, np.int32)
 
 

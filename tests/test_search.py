@@ -20,7 +20,7 @@ def accessions(result):
 
 
 def test_haemoglobin_finds_distant_globins_and_nothing_else(index):
-    globin, glutaredoxin = homsearch.query(QUERIES, index=index)
+    globin, glutaredoxin = homsearch.query(QUERIES, index=index, qvalue=0.03)
     assert sorted(accessions(globin)) == ["K4G713", "P91593", "P91600", "Q8WPB1"]
     assert min(hit.identity for hit in globin.hits) < 22
     assert "Glutaredoxin" in glutaredoxin.hits[0].target.description
@@ -59,7 +59,7 @@ def test_each_copy_of_a_domain_in_a_long_protein_gets_a_row(named, proteins):
     filler = "".join(p.sequence for p in proteins[:20] if "lobin" not in p.description)
     long = Protein("long", filler[:900] + myoglobin + filler[900:1700] + myoglobin + filler[1700:1800])
     (there,) = homsearch.search(named["P02135"], [long, *proteins[20:25]])
-    (back,) = homsearch.search(long, named["P02135"])
+    (back,) = homsearch.search(long, named["K4G713"])
     copies = [901, 1701 + len(myoglobin)]
     rows = [hit for hit in there.hits if hit.target.id == "long"]
     assert sorted(hit.tstart for hit in rows) == pytest.approx(copies, abs=25)

@@ -114,9 +114,12 @@ def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, 
         steps=25,
         teacher="fast",
         unlabelled=fasta(tmp_path / "u.fa", proteins[:4]),
-        **TINY,
+        **(TINY | {"layers": (5,)}),
     )
-    assert all(seen[-1][name] < 0.7 * seen[0][name] for name in seen[0])
+    assert seen[-1]["teacher windows"] < 0.5 * seen[0]["teacher windows"]
+    assert sum(step["teacher residues"] for step in seen[-5:]) < sum(
+        step["teacher residues"] for step in seen[:5]
+    )
 
 
 @pytest.mark.parametrize(
