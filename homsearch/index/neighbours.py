@@ -90,7 +90,7 @@ class Neighbours:
             found = found.T.ravel()
             places = np.flatnonzero(found >= 0)
             places = places[np.sort(np.unique(self.owners[found[places]], return_index=True)[1])[:count]]
-            # Long proteins have many windows each, and digging for the last few would cost more than all else.
+            # Long proteins have many windows each, so digging for the last few would cost most of all.
             if len(places) == count or depth >= total or depth * len(windows) >= DEEPEST * count or everyone:
                 break
             depth = int(depth * min(4, 1.5 * count / max(1, len(places)))) + 1
