@@ -58,7 +58,7 @@ class TrunkSource:
                         f"connect to the network once, or set {TRUNK_VARIABLE} to a folder with its "
                         + " and ".join(TRUNK_FILES)
                     ) from None
-        return Path(path).parent
+        return Path(str(path)).parent
 
 
 TRUNKS = {
