@@ -106,6 +106,8 @@ class _Candidates:
         rows["target"], rows["score"], rows["exact"] = targets, scores, scores <= 0
         rows["p"] = self._pvalues(targets, scores, 0.0)
         checked = (rows["p"] * len(self.database) <= 1) | all_letters
+        # Amid hundreds of close homologs, the rest are likely members that the trunk misread.
+        checked |= np.count_nonzero(self.rows["bits"]) > CANDIDATES // 2
         checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
         rows["bits"][checked] = self.database.measure(
             targets[checked], lambda shard, a, b: surplus_bits(*self.letters, shard.data["sequences"], a, b)
