@@ -15,7 +15,7 @@ PROTEOME, QUERIES = ROOT / "examples/proteome.fasta", ROOT / "examples/seq.fa"
 
 
 def command(*args):
-    return [sys.executable, "-m", "homsearch", *map(str, args)]
+    return [sys.executable, "-P", "-m", "homsearch", *map(str, args)]  # -P: the package that pytest imported.
 
 
 def run(*args, ok=True, env=None, **options):

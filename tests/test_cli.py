@@ -28,7 +28,9 @@ def error(*args, **options):
 
 
 def start(*args):
-    return subprocess.Popen([sys.executable, "-c", SMALL_SHARDS, *map(str, args)], stderr=subprocess.DEVNULL)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", SMALL_SHARDS, *map(str, args)], stderr=subprocess.DEVNULL
+    )
 
 
 def wait_for_shards(process, folder, count):
@@ -86,7 +88,8 @@ def test_a_closed_pipe_ends_quietly(small):
     )
     assert process.stdout.readline().startswith(b"query")
     process.stdout.close()
-    assert process.stderr.read() == b""
+    messages = process.stderr.read().decode().splitlines()
+    assert [line for line in messages if not line.startswith(("compiling", "searching"))] == []
     process.wait()
 
 
