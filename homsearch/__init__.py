@@ -23,6 +23,7 @@ __all__ = [
 
 # Imported on first use, so that `homsearch --help` does not wait for torch.
 _HOMES = {
+    "disorder.homolog_sets": ["homolog_sets"],
     "evaluate.benchmark": ["benchmark"],
     "families": ["cluster", "rbh"],
     "hits": ["Hit", "Result"],

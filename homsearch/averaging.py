@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from homsearch.encoders import Embedding
-from homsearch.encoders.windows import pooling_windows, products, round_windows
+from homsearch.encoders.windows import products, round_windows, window_spans
 
 DEPTH = 24  # Homologs averaged at one position, about.
 MOST_MEMBERS = 96
@@ -19,7 +19,7 @@ def spread_out(count: int) -> np.ndarray:
 def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -> Embedding:
     """Add each member's vectors to the query's, along its path of (query, member) positions."""
     residues = query.residues.astype(np.float32)
-    spans = np.array([(window.start, window.stop) for window in pooling_windows(len(residues))])
+    spans = window_spans(len(residues))
     residue_sum, window_sum = residues.copy(), query.windows.astype(np.float32)
     depth = np.zeros(len(residues))
     for member, path in members:

@@ -15,3 +15,7 @@ class ModelError(HomsearchError, RuntimeError):
 
 class BadIndexError(HomsearchError, RuntimeError):
     """An index is missing, unfinished, damaged, busy, or from a newer release."""
+
+
+class ProgramError(HomsearchError, RuntimeError):
+    """A program or an optional package that the command needs is missing, or failed."""

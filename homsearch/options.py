@@ -7,6 +7,7 @@ from homsearch.errors import InputError
 QVALUE = 0.01
 ITERATIONS = 2
 COVERAGE = 0.8  # Of both proteins, for a link in `cluster`.
+FEWEST_HOMOLOGS, REDUNDANCY = 10, 0.2  # For `homolog-sets`.
 
 
 @dataclass(frozen=True)

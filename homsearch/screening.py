@@ -6,7 +6,7 @@ import numpy as np
 
 from homsearch.align import Scoring
 from homsearch.encoders import Embedding
-from homsearch.encoders.windows import pooling_windows
+from homsearch.encoders.windows import window_spans
 from homsearch.index.database import Database
 from homsearch.index.neighbours import Near
 
@@ -16,7 +16,7 @@ LONGEST = 400  # Of a whole-protein window, only the middle is looked at.
 
 @lru_cache(4096)
 def _surroundings(length: int) -> list[tuple[int, int]]:
-    spans = [(max(0, w.start - MARGIN), min(length, w.stop + MARGIN)) for w in pooling_windows(length)]
+    spans = [(max(0, a - MARGIN), min(length, b + MARGIN)) for a, b in window_spans(length).tolist()]
     spare = max(0, length - LONGEST) // 2
     return [(spare, length - spare), *spans[1:]]
 

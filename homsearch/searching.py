@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from homsearch.averaging import average, spread_out
+from homsearch.devices import choose_device
 from homsearch.encoders import Embedding
-from homsearch.encoders.language import Encoder, choose_device
+from homsearch.encoders.encoder import Encoder
 from homsearch.errors import InputError
 from homsearch.hits import Hit, Result
 from homsearch.index.reader import Index
@@ -41,7 +42,7 @@ class Searcher:
     def encoder(self) -> Encoder:
         """Loaded on first use: an index as the queries needs none."""
         with self._loading:
-            self._encoder = self._encoder or Encoder(self.index.model, str(self.device))
+            self._encoder = self._encoder or Encoder(self.index.model, self.device)
         return self._encoder
 
     def search(

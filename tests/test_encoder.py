@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 import torch
@@ -10,13 +12,14 @@ from homsearch.align import Scoring
 from homsearch.align.sweep import forward
 from homsearch.encoders.esm import Trunk, tokenise
 from homsearch.encoders.head import Head
-from homsearch.encoders.language import PIECE, Encoder, split_pieces
+from homsearch.encoders.language import PIECE, LanguageEncoder, split_pieces
 from homsearch.encoders.model import ALIASES, SHIPPED, TRUNKS, Model, load_model
 from homsearch.encoders.windows import window_distance
 from homsearch.errors import ModelError
 from homsearch.sequences import read_proteins
 
 SHARED = ROOT.parent / "shared"
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,8 @@ def test_the_prototype_head_gives_its_published_figures():
     new["narrow.weight"][:32], new["narrow.bias"][:32] = old["align.weight"], old["align.bias"]
     scoring = Scoring(float(old["scale"]), float(old["shift"]))
     fingerprint = Trunk(TRUNKS["35M"].folder(), [12]).fingerprint
-    model = Model(TRUNKS["35M"], fingerprint, [12], scoring, {f"head.{k}": v for k, v in new.items()})
+    settings = {"trunk": asdict(TRUNKS["35M"]), "trunk_fingerprint": fingerprint, "taps": [12]}
+    model = Model("esm2", settings, {f"head.{k}": v for k, v in new.items()})
     figures = {
         "d1dlwa_": (204.11, 1.0),
         "d2gkma_": (66.35, 0.602),
@@ -62,7 +66,7 @@ def test_the_prototype_head_gives_its_published_figures():
         "d1b9ha_": (-0.57, -0.018),
     }
     sequences = {p.id: p.sequence for p in read_proteins(SHARED / "data/scope40/database.fa.gz")}
-    embeddings = Encoder(model, "cpu", "fp32").encode_batch([sequences[name] for name in figures])
+    embeddings = LanguageEncoder(model, CPU, "fp32").encode_batch([sequences[name] for name in figures])
     for target, (score, cosine) in zip(embeddings, figures.values(), strict=True):
         profile, words = scoring.profile(embeddings[0].residues), target.residues.view(np.int32)
         assert forward(profile, words, np.empty(0, np.int32)) == pytest.approx(score, abs=0.5)
@@ -80,7 +84,7 @@ def test_pieces_keep_every_residue_once(length):
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])
 def test_vectors_do_not_depend_on_the_batch(proteins, precision):
-    encoder, sequences = Encoder(load_model("fast"), "cpu", precision), [p.sequence for p in proteins[:6]]
+    encoder, sequences = LanguageEncoder(load_model("fast"), CPU, precision), [p.sequence for p in proteins[:6]]
     for sequence, together in zip(sequences, encoder.encode(sequences, 2), strict=True):
         (alone,) = encoder.encode([sequence], 1)
         assert np.array_equal(alone.residues, together.residues) and np.array_equal(
@@ -89,7 +93,7 @@ def test_vectors_do_not_depend_on_the_batch(proteins, precision):
 
 
 def test_running_out_of_memory_shrinks_the_batch(proteins):
-    encoder, sequences = Encoder(load_model("fast"), "cpu", "int8"), [p.sequence[:60] for p in proteins[:6]]
+    encoder, sequences = LanguageEncoder(load_model("fast"), CPU, "int8"), [p.sequence[:60] for p in proteins[:6]]
     expected = encoder.encode_batch(sequences)
 
     def refuse(module, args):
@@ -109,7 +113,7 @@ def test_shipped_models_load_and_stay_small():
 def test_a_named_trunk_must_be_the_right_one(monkeypatch):
     right, wrong = TRUNKS["8M"].folder(), TRUNKS["35M"].folder()
     monkeypatch.setenv("HOMSEARCH_TRUNK", str(right))
-    assert Encoder(load_model("fast")).encode_batch(["MKV"])[0].residues.shape == (3, 32)
+    assert LanguageEncoder(load_model("fast"), CPU).encode_batch(["MKV"])[0].residues.shape == (3, 32)
     monkeypatch.setenv("HOMSEARCH_TRUNK", str(wrong))
     with pytest.raises(ModelError, match="is not the checkpoint"):
-        Encoder(load_model("fast"))
+        LanguageEncoder(load_model("fast"), CPU)

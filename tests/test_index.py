@@ -7,7 +7,7 @@ from conftest import DATA, QUERIES, figures
 
 import homsearch
 from homsearch import Protein
-from homsearch.encoders.language import Encoder
+from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import load_model
 from homsearch.errors import BadIndexError, InputError, ModelError
 from homsearch.index import neighbours, writer

@@ -62,7 +62,7 @@ def test_a_folder_of_sets_trains_a_model_that_works_at_once(tmp_path, named):
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "SAVE_EVERY", 2)
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
 
     def stop(done, total):
         if (done, total) == (3, 6):
@@ -75,7 +75,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
         SETS, tmp_path / "broken", steps=6, progress=lambda _: lambda k, _: steps.append(k), **TINY
     )
     homsearch.train(SETS, tmp_path / "whole", steps=6, **TINY)
-    assert steps == [3, 4, 5, 6]
+    assert steps == [4, 5, 6]
     assert load_model(tmp_path / "broken").checksum == load_model(tmp_path / "whole").checksum
 
 
@@ -106,8 +106,8 @@ def test_the_trunk_can_learn(tmp_path, tune, monkeypatch):
 
 
 def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, monkeypatch):
-    seen, losses = [], train.distillation_losses
-    monkeypatch.setattr(train, "distillation_losses", lambda *args: seen.append(losses(*args)) or seen[-1])
+    seen, losses = [], train.Lessons.losses
+    monkeypatch.setattr(train.Lessons, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
     homsearch.train(
         SETS,
         tmp_path / "model",

@@ -65,11 +65,13 @@ def train(
         list[int] | None, Option(help="A layer that the new head reads; repeat for more.")
     ] = None,
     tune: Annotated[Tune, Option(help="What learns besides the head.")] = "head",
+    rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
     steps: int = TrainSettings.steps,
     sets_per_batch: int = TrainSettings.sets_per_batch,
     learning_rate: Annotated[
         float | None, Option(help="Default: 0.0015 for a new head, else 0.0003.")
     ] = None,
+    trunk_rate: Annotated[float | None, Option(help="Default: 0.0005 for lora, 0.00005 for full.")] = None,
     seed: int = 0,
     validation: Annotated[
         Path | None, Option(help="Held-out sets. Default: a fifth of the first source.")
@@ -79,8 +81,9 @@ def train(
     ] = None,
     states: Annotated[Path | None, Option(help="3Di states of the first source, as FASTA.")] = None,
     alignments: Annotated[Path | None, Option(help="Structure alignments within the first source.")] = None,
-    teacher: Annotated[str | None, Option(metavar="NAME_OR_PATH", help="A model to distil.")] = None,
+    teacher: Annotated[str | None, Option(metavar="NAME_OR_PATH", help="A model to distil, or its index.")] = None,
     unlabelled: Annotated[Path | None, Option(help="Proteins to distil on.")] = None,
+    teacher_batch: Annotated[int, Option(help="Proteins to distil on in a step.")] = TrainSettings.teacher_batch,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -89,6 +92,7 @@ def train(
         sets, output, start=start, trunk=trunk, layers=tuple(layer or ()), tune=tune, steps=steps,
         sets_per_batch=sets_per_batch, learning_rate=learning_rate, seed=seed, validation=validation,
         background=background, states=states, alignments=alignments, teacher=teacher, unlabelled=unlabelled,
+        rank=rank, trunk_rate=trunk_rate, teacher_batch=teacher_batch,
         device=device, threads=threads, progress=Meter,
     )  # fmt: skip
     log.info("ROC1 on the held-out sets is %.3f; use the model with `build-index --model %s`", score, output)

@@ -11,7 +11,7 @@ class Embedding:
     """A protein as the index stores it."""
 
     residues: NDArray[np.int8]  # (length, 32), to align on
-    windows: NDArray[np.int8]  # One row for each slice of `pooling_windows`; the first is the whole protein.
+    windows: NDArray[np.int8]  # One row for each row of `window_spans`; the first is the whole protein.
 
 
 def spread(length: int, size: int, overlap: int) -> list[slice]:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import torch
@@ -54,19 +54,37 @@ def convert(module: nn.Module, names: Sequence[str], precision: Precision) -> No
             getattr(module, name).bfloat16().dtype = torch.bfloat16
 
 
-def attend(qkv: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tensor:
+class Packing:
+    """Where the sequences of a batch lie, and each token's rotary angles."""
+
+    def __init__(self, sizes: Sequence[int], frequencies: Tensor) -> None:
+        bounds = np.cumsum([0, *sizes], dtype=np.int32)
+        positions = np.arange(bounds[-1]) - np.repeat(bounds[:-1], sizes)
+        angles = torch.from_numpy(positions).to(frequencies.device)[:, None] * frequencies
+        self.cos, self.sin, self.longest = angles.cos(), angles.sin(), max(sizes)
+        self.spans = [slice(a, b) for a, b in pairwise(bounds.tolist())]
+        self.bounds = torch.from_numpy(bounds).to(frequencies.device)
+
+
+def attend(qkv: Tensor, packing: Packing) -> Tensor:
     """Rotary self-attention within each sequence. `qkv` is (tokens, 3, heads, size)."""
+    cos, sin = packing.cos, packing.sin
     if qkv.device.type == "cpu" and qkv.dtype == torch.float32 and not qkv.requires_grad:
         out = torch.empty_like(qkv[:, 0])
-        for a, b in pairwise(bounds):
-            cpu_ops.attend(qkv[a:b].numpy(), cos[a:b].numpy(), sin[a:b].numpy(), out[a:b].numpy())
+        for s in packing.spans:
+            cpu_ops.attend(qkv[s].numpy(), cos[s].numpy(), sin[s].numpy(), out[s].numpy())
         return out
-    low, high = qkv[:, :2].chunk(2, -1)
-    cos, sin = cos[:, None, None], sin[:, None, None]
-    turned = torch.cat([low * cos - high * sin, high * cos + low * sin], -1).to(qkv.dtype)
-    q, k, v = (part.transpose(0, 1)[None] for part in (turned[:, 0], turned[:, 1], qkv[:, 2]))
-    spans = [slice(a, b) for a, b in pairwise(bounds)]
-    outs = [F.scaled_dot_product_attention(q[:, :, s], k[:, :, s], v[:, :, s]) for s in spans]
+    halves, values = qkv.unflatten(3, (2, -1)).split([2, 1], 1)
+    cos, sin = (torch.stack(pair, 1).to(qkv.dtype)[:, None, None] for pair in ((cos, cos), (-sin, sin)))
+    q, k = torch.addcmul(halves * cos, halves.flip(3), sin).flatten(3).unbind(1)
+    v = values.flatten(3).squeeze(1)
+    if qkv.is_cuda and qkv.dtype == torch.bfloat16:
+        from torch.nn.attention.varlen import varlen_attn
+
+        bounds, longest = packing.bounds, packing.longest
+        return cast(Tensor, varlen_attn(q, k, v, bounds, bounds, longest, longest))
+    q, k, v = (part.transpose(0, 1)[None] for part in (q, k, v))
+    outs = [F.scaled_dot_product_attention(q[:, :, s], k[:, :, s], v[:, :, s]) for s in packing.spans]
     return torch.cat(outs, 2)[0].transpose(0, 1)
 
 
@@ -78,10 +96,10 @@ class Layer(nn.Module):
         self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
-    def forward(self, x: Tensor, bounds: Sequence[int], cos: Tensor, sin: Tensor) -> Tensor:
+    def forward(self, x: Tensor, packing: Packing) -> Tensor:
         dtype = getattr(self.qkv, "dtype", torch.float32)  # The running sum stays in fp32.
         qkv = self.qkv(self.norm1(x).to(dtype)).view(len(x), 3, self.heads, -1)
-        x = x + self.out(attend(qkv, bounds, cos, sin).flatten(1))
+        x = x + self.out(attend(qkv, packing).flatten(1))
         return x + self.down(F.gelu(self.up(self.norm2(x).to(dtype))))
 
 
@@ -124,7 +142,7 @@ class Trunk(nn.Module):
     @property
     def batch_tokens(self) -> int:
         """Enough to keep a GPU busy, or few enough to stay in a CPU's cache."""
-        return 512 if self.embedding.device.type == "cpu" else 32_768
+        return 512 if self.embedding.device.type == "cpu" else 65_536
 
     def use(self, precision: Precision) -> "Trunk":
         """Convert the matrix products, in place, for inference."""
@@ -136,16 +154,12 @@ class Trunk(nn.Module):
         """The tapped layers' normalised outputs side by side, a row for each residue of `pieces`."""
         device = self.embedding.device
         tokens = np.concatenate([part for piece in pieces for part in ([START], piece, [END])])
-        sizes = [len(piece) + 2 for piece in pieces]
-        bounds = np.cumsum([0, *sizes])
-        positions = np.arange(len(tokens)) - np.repeat(bounds[:-1], sizes)
-        angles = torch.from_numpy(positions).to(device)[:, None] * self.frequencies
-        context = bounds.tolist(), angles.cos(), angles.sin()
+        packing = Packing([len(piece) + 2 for piece in pieces], self.frequencies)
         x = self.embedding[torch.from_numpy(tokens).to(device)]
         residues = torch.from_numpy(np.flatnonzero(tokens > END)).to(device)
         outputs = []
         for number, layer in enumerate(self.layers, 1):
-            x = layer(x, *context)
+            x = layer(x, packing)
             if number in self.taps:
-                outputs.append(F.layer_norm(x[residues], [self.width]))
+                outputs.append(F.layer_norm(x.index_select(0, residues), [self.width]))
         return torch.cat(outputs, 1)

@@ -1,33 +1,25 @@
 """The search encoder: an ESM-2 trunk and a head, for proteins of any length."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
+from torch.nn import functional as F
 
 from homsearch.align import UNIT
+from homsearch.arrays import ranges
 from homsearch.encoders import Embedding, spread
 from homsearch.encoders.esm import Precision, Trunk, best_precision, convert, tokenise
 from homsearch.encoders.head import Head
 from homsearch.encoders.model import Model, TrunkSource
-from homsearch.encoders.windows import pooling_windows, round_windows
-from homsearch.errors import InputError, ModelError
-from homsearch.parallel import in_batches, ordered_map
+from homsearch.encoders.windows import round_windows, window_spans
+from homsearch.errors import ModelError
+from homsearch.parallel import in_batches
 
 PIECE, OVERLAP = 768, 128
-
-
-def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA, else Apple's MPS, else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    usable = [kind for kind, found in present.items() if found]
-    usable += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    if name != "auto" and name not in usable:
-        raise InputError(f"device {name} is not available here; choose auto, {', '.join(usable)}")
-    return torch.device(usable[0] if name == "auto" else name)
 
 
 def split_pieces(length: int) -> list[tuple[slice, slice]]:
@@ -36,10 +28,6 @@ def split_pieces(length: int) -> list[tuple[slice, slice]]:
     pieces = spread(length, -(-(length - OVERLAP) // count) + OVERLAP, OVERLAP)
     cuts = [0, *((a.stop + b.start) // 2 for a, b in pairwise(pieces)), length]
     return [(p, slice(a - p.start, b - p.start)) for p, (a, b) in zip(pieces, pairwise(cuts), strict=True)]
-
-
-def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
-    return {key: torch.from_numpy(value.astype(np.float32)) for key, value in arrays.items()}
 
 
 def open_trunk(source: TrunkSource, taps: Sequence[int]) -> Trunk:
@@ -54,60 +42,60 @@ def open_trunk(source: TrunkSource, taps: Sequence[int]) -> Trunk:
 
 def load_networks(model: Model) -> tuple[Trunk, Head]:
     """Both in fp32 on the CPU."""
-    trunk = open_trunk(model.trunk, model.taps)
-    if trunk.fingerprint != model.trunk_fingerprint:
+    trunk = open_trunk(model.trunk, model.settings["taps"])
+    if trunk.fingerprint != model.settings["trunk_fingerprint"]:
         raise ModelError(
             f"{model.trunk.folder()} is not the checkpoint {model.trunk.repository} that the model needs"
         )
-    trunk.apply_changes(_tensors(model.part("trunk")))
-    weights = _tensors(model.part("head"))
+    trunk.apply_changes(model.tensors("trunk"))
+    weights = model.tensors("head")
     head = Head(len(weights["mean"]), len(weights["hidden.bias"]))
     head.load_state_dict(weights)
     return trunk, head
 
 
-class Encoder:
-    """Embeds proteins. On a CPU, a protein's vectors never depend on the others in its batch."""
+class LanguageEncoder:
+    """Embeds proteins on one device. On a CPU, a protein's vectors never depend on the others in its batch."""
 
-    def __init__(self, model: Model, device: str = "auto", precision: Precision | None = None) -> None:
-        self.device = choose_device(device)
-        self.precision = precision or best_precision(self.device)
+    def __init__(self, model: Model, device: torch.device, precision: Precision | None = None) -> None:
+        self.device, self.precision = device, precision or best_precision(device)
         trunk, head = load_networks(model)
-        self.trunk, self.head = trunk.use(self.precision).to(self.device), head.to(self.device)
+        self.trunk, self.head = trunk.use(self.precision).to(device), head.to(device)
         if self.precision == "int8":
             convert(head, ("hidden", "narrow", "convolution", "align"), "int8")
         # Only integer products round alike in every batch.
-        batched = self.precision == "int8" or self.device.type != "cpu"
+        batched = self.precision == "int8" or device.type != "cpu"
         self.batch_tokens = trunk.batch_tokens if batched else 1
 
     def _run(self, pieces: list[np.ndarray]) -> list[tuple[Tensor, Tensor]]:
+        """Hidden and alignment vectors: of all pieces at once, or of as many at a time as fit in memory."""
         try:
-            hidden, vectors = self.head(self.head.standardise(self.trunk(pieces)), pieces)
+            return [self.head(self.head.standardise(self.trunk(pieces)), pieces)]
         except torch.OutOfMemoryError:
             if len(pieces) == 1:
                 raise
-        else:
-            sizes, rounded = [len(piece) for piece in pieces], (vectors * UNIT).round().to("cpu", torch.int8)
-            return list(zip(hidden.split(sizes), rounded.split(sizes), strict=True))
         self.batch_tokens = min(self.batch_tokens, sum(map(len, pieces)) // 2)
         return self._run(pieces[: len(pieces) // 2]) + self._run(pieces[len(pieces) // 2 :])
 
     @torch.inference_mode()
     def encode_batch(self, sequences: Sequence[str]) -> list[Embedding]:
         """Embed on the calling thread."""
-        plans = [split_pieces(len(sequence)) for sequence in sequences]
-        pieces = (tokenise(s[piece]) for s, plan in zip(sequences, plans, strict=True) for piece, _ in plan)
+        pieces, kept, row = [], [], 0
+        for sequence in sequences:
+            for piece, part in split_pieces(len(sequence)):
+                pieces.append(tokenise(sequence[piece]))
+                kept.append((row + part.start, row + part.stop))
+                row += len(pieces[-1])
         outputs = chain.from_iterable(map(self._run, in_batches(pieces, len, self.batch_tokens)))
-        embeddings = []
-        for plan in plans:
-            parts = [[rows[kept] for rows in next(outputs)] for _, kept in plan]
-            hidden, vectors = (torch.cat(column) for column in zip(*parts, strict=True))
-            means = torch.stack([hidden[window].mean(0) for window in pooling_windows(len(hidden))])
-            embeddings.append(Embedding(vectors.numpy(), round_windows(self.head.pool(means).cpu().numpy())))
-        return embeddings
-
-    def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]:
-        """Embed a stream, in order."""
-        batches = in_batches(sequences, len, self.batch_tokens)
-        workers = threads if self.device.type == "cpu" else 1
-        return chain.from_iterable(ordered_map(self.encode_batch, batches, workers))
+        hidden, vectors = (torch.cat(column) for column in zip(*outputs, strict=True))
+        rows, firsts = ranges(*np.array(kept).T), np.cumsum([0, *map(len, sequences)])
+        spans = [window_spans(len(sequence)) for sequence in sequences]
+        counts = list(map(len, spans))
+        starts, ends = np.concatenate(spans).T + np.repeat(firsts[:-1], counts)
+        bags = rows[ranges(starts, ends)], np.cumsum(ends - starts) - (ends - starts)
+        members, offsets = (torch.from_numpy(part).to(self.device) for part in bags)
+        means = F.embedding_bag(members, hidden, offsets, mode="mean")
+        groups = means.split(counts) if self.device.type == "cpu" else [means]
+        windows = round_windows(torch.cat([self.head.pool(group) for group in groups]).cpu().numpy())
+        residues = (vectors * UNIT).round().to(torch.int8).cpu().numpy()[rows]
+        return list(map(Embedding, np.split(residues, firsts[1:-1]), np.split(windows, np.cumsum(counts)[:-1])))

@@ -1,14 +1,16 @@
-"""A search model on disk: `model.json` and `weights.safetensors`, in a folder or in the package."""
+"""A model on disk: `model.json` and `weights.safetensors`, in a folder or in the package."""
 
 import hashlib
 import json
 import logging
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
@@ -17,7 +19,9 @@ from homsearch.errors import ModelError
 from homsearch.files import replacing
 
 log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2
+Kind = Literal["esm2", "cnn", "protembed"]
+STEPS, SMALL = ":steps", 4096
 SHIPPED = Path(__file__).with_name("models")
 # An index records the versioned name, so an alias can move on while old indexes keep working.
 ALIASES = {"fast": "fast-1", "default": "default-1", "sensitive": "sensitive-1"}
@@ -69,29 +73,59 @@ TRUNKS = {
 }
 
 
+def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Arrays or tensors as a model keeps them: large ones as bytes with a step for each row."""
+    out = {}
+    for name, value in arrays.items():
+        array = torch.as_tensor(value).detach().cpu().float().numpy()
+        if array.ndim > 1 and array.size > SMALL:
+            steps = np.abs(array).max(tuple(range(1, array.ndim)), keepdims=True) / 127 + 1e-12
+            out[f"{prefix}.{name}{STEPS}"], array = steps, np.rint(array / steps).astype(np.int8)
+        out[f"{prefix}.{name}"] = array
+    return out
+
+
 @dataclass
 class Model:
-    """`weights` holds `head.*`, `null.*`, and `trunk.*` for whatever differs from the checkpoint."""
+    """`weights` holds the encoder's parts by prefix, and under `null.` what calibration needs.
 
-    trunk: TrunkSource
-    trunk_fingerprint: str
-    taps: list[int]
-    scoring: Scoring
+    An `esm2` model has `head.`, and `trunk.` for whatever differs from the checkpoint.
+    """
+
+    encoder: Kind
+    settings: dict[str, Any]
     weights: dict[str, np.ndarray]
     null: dict[str, Any] = field(default_factory=dict)
     name: str | None = None  # Set for shipped models only.
 
+    @property
+    def trunk(self) -> TrunkSource:
+        return TrunkSource(**self.settings["trunk"])
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(**self.settings["scoring"])
+
+    @property
+    def aligns(self) -> bool:
+        """Whether residues have vectors. Without them, targets are ranked by distance."""
+        return self.encoder == "esm2"
+
     def part(self, prefix: str) -> dict[str, np.ndarray]:
         return {
-            key.partition(".")[2]: value
+            key.partition(".")[2]: value * self.weights[key + STEPS] if key + STEPS in self.weights else value
             for key, value in self.weights.items()
-            if key.startswith(f"{prefix}.")
+            if key.startswith(f"{prefix}.") and not key.endswith(STEPS)
         }
+
+    def tensors(self, prefix: str) -> dict[str, torch.Tensor]:
+        return {key: torch.from_numpy(value.astype(np.float32)) for key, value in self.part(prefix).items()}
 
     @property
     def checksum(self) -> str:
-        """Covers all that decides a protein's vectors or a pair's statistic."""
-        settings = [self.trunk_fingerprint, self.taps, asdict(self.scoring), self.null]
+        """Covers all that decides a protein's vectors or a pair's statistic, but not where a trunk lies."""
+        names = ("trunk_fingerprint", "taps", "scoring") if self.aligns else sorted(self.settings)
+        settings = [*(self.settings[name] for name in names), self.null]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for key in sorted(self.weights):
             digest.update(key.encode() + self.weights[key].tobytes())
@@ -101,11 +135,8 @@ class Model:
         folder.mkdir(parents=True, exist_ok=True)
         config = {
             "format": FORMAT,
-            "encoder": "esm2",
-            "trunk": asdict(self.trunk),
-            "trunk_fingerprint": self.trunk_fingerprint,
-            "taps": self.taps,
-            "scoring": asdict(self.scoring),
+            "encoder": self.encoder,
+            **self.settings,
             "null": self.null,
             "checksum": self.checksum,
         }
@@ -129,16 +160,10 @@ def load_model(name: str | Path) -> Model:
         config = json.loads((folder / CONFIG).read_text())
         if config["format"] > FORMAT:
             raise ModelError(f"{folder} has model format {config['format']}; upgrade homsearch to use it")
-        model = Model(
-            trunk=TrunkSource(**config["trunk"]),
-            trunk_fingerprint=config["trunk_fingerprint"],
-            taps=config["taps"],
-            scoring=Scoring(**config["scoring"]),
-            weights=safetensors.load_file(folder / WEIGHTS),
-            null=config["null"],
-            name=versioned if shipped else None,
-        )
-        intact = model.checksum == config["checksum"]
+        _, kind, null, checksum = (config.pop(key) for key in ("format", "encoder", "null", "checksum"))
+        weights = safetensors.load_file(folder / WEIGHTS)
+        model = Model(kind, config, weights, null, versioned if shipped else None)
+        intact = model.checksum == checksum and kind in get_args(Kind) and (not model.aligns or model.trunk)
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise ModelError(f"the model in {folder} is damaged ({error}); restore it from a copy") from None
     if not intact:

@@ -1,5 +1,7 @@
 """Pooled vectors of a protein's windows."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,10 +11,11 @@ from homsearch.simd import kernel
 WINDOW_UNIT = 300  # The int8 length of a window's vector. Single coordinates stay far below 127.
 
 
-def pooling_windows(length: int) -> list[slice]:
-    """The whole protein, then half-overlapping stretches of the sizes that domains have."""
+@lru_cache(4096)
+def window_spans(length: int) -> NDArray[np.int64]:
+    """Start and end of the whole protein, then of half-overlapping stretches of the sizes that domains have."""
     parts = [spread(length, size, size // 2) for size in (96, 224) if length > size + 96]
-    return [slice(0, length), *(window for part in parts for window in part)]
+    return np.array([(0, length), *((window.start, window.stop) for part in parts for window in part)])
 
 
 def round_windows(vectors: np.ndarray) -> NDArray[np.int8]:

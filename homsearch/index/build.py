@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from homsearch.encoders.language import Encoder
+from homsearch.devices import every_device
+from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import load_model
 from homsearch.errors import BadIndexError, InputError
 from homsearch.files import replacing
@@ -79,7 +80,7 @@ def build_index(
         if _claim(folder, build, force):
             log.info("%s is up to date", folder)
             return Index(folder)
-        writer = Writer(folder, loaded, Encoder(loaded, device), workers)
+        writer = Writer(folder, loaded, Encoder(loaded, *every_device(device)), workers)
         with writing(folder):
             if not _claim(folder, build, force):  # Again: another build may have ended meanwhile.
                 _mark_unfinished(folder, build)
@@ -110,7 +111,7 @@ def add_to_index(
             log.info("%d new protein(s)", spool.count)
             if not spool.count:
                 return old
-            writer = Writer(folder, old.model, Encoder(old.model, device), thread_count(threads))
+            writer = Writer(folder, old.model, Encoder(old.model, *every_device(device)), thread_count(threads))
             shards = [*old.database.shards, *writer.embed(spool, progress("embedding"))]
             inputs = f"{text_hash(old.manifest.inputs + spool.digest):x}"
             writer.commit(shards, inputs, old.manifest.skipped + skipped)
@@ -132,7 +133,7 @@ def merge_indexes(
     build = f"{text_hash(' '.join(part.manifest.inputs for part in parts)):x}"
     if _claim(folder, build, force):
         return Index(folder)
-    writer = Writer(folder, parts[0].model, Encoder(parts[0].model, device), thread_count(threads))
+    writer = Writer(folder, parts[0].model, Encoder(parts[0].model, *every_device(device)), thread_count(threads))
     with writing(folder):
         _claim(folder, build, force)
         _mark_unfinished(folder, build)

@@ -14,7 +14,7 @@ import filelock
 from homsearch.calibration.decoys import fit_decoy_tail
 from homsearch.calibration.statistic import Panel
 from homsearch.encoders import Embedding
-from homsearch.encoders.language import Encoder
+from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import Model
 from homsearch.errors import BadIndexError
 from homsearch.files import PARTIAL

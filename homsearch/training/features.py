@@ -1,7 +1,8 @@
 """Trunk output for training batches: computed once and kept on disk, or afresh with gradients."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from homsearch.encoders.esm import Trunk
+from homsearch.arrays import ranges
+from homsearch.encoders.esm import Trunk, best_precision
 from homsearch.encoders.head import Head
 from homsearch.parallel import Progress, in_batches, ordered_map
 from homsearch.training.examples import Examples
@@ -24,17 +26,16 @@ class Crop(NamedTuple):
 
 
 class CachedFeatures:
-    """A frozen trunk's standardised output, as int8 in a memory-mapped file."""
+    """A frozen trunk's standardised output, as int8 in a memory-mapped file or a GPU's memory."""
 
-    def __init__(self, rows: np.ndarray, examples: Examples, device: torch.device) -> None:
+    def __init__(self, rows: Tensor, examples: Examples, device: torch.device) -> None:
         self.rows, self.device = rows, device
         self.offsets = np.cumsum([0, *map(len, examples.tokens)])
 
     def __call__(self, crops: Sequence[Crop]) -> Tensor:
-        parts = [
-            self.rows[self.offsets[slot] + start : self.offsets[slot] + end] for slot, start, end in crops
-        ]
-        return torch.from_numpy(np.concatenate(parts)).to(self.device).bfloat16().mul_(1 / STEPS)
+        slots, starts, ends = np.array(crops).T
+        chosen = torch.from_numpy(ranges(self.offsets[slots] + starts, self.offsets[slots] + ends))
+        return self.rows.index_select(0, chosen.to(self.rows.device)).to(self.device).bfloat16().mul_(1 / STEPS)
 
 
 class LiveFeatures:
@@ -42,9 +43,12 @@ class LiveFeatures:
 
     def __init__(self, trunk: Trunk, head: Head, examples: Examples) -> None:
         self.trunk, self.head, self.tokens = trunk, head, examples.tokens
+        self.halved = best_precision(head.mean.device) == "bf16"
 
     def __call__(self, crops: Sequence[Crop]) -> Tensor:
-        return self.head.standardise(self.trunk([self.tokens[slot][start:end] for slot, start, end in crops]))
+        with torch.autocast("cuda", torch.bfloat16) if self.halved else nullcontext():
+            output = self.trunk([self.tokens[slot][start:end] for slot, start, end in crops])
+        return self.head.standardise(output)
 
 
 def fit_standardisation(trunk: Trunk, head: Head, examples: Examples) -> None:
@@ -64,19 +68,29 @@ def cache_features(
     digest = hashlib.sha256(np.concatenate([*examples.tokens, [run.stop for run in examples.runs]]).tobytes())
     digest.update(head.mean.cpu().numpy().tobytes())  # Differs between trunks and their layers.
     path = folder / f"features-{digest.hexdigest()[:16]}.int8"
-    width, total = len(head.mean), int(offsets[-1])
+    width, total, device = len(head.mean), int(offsets[-1]), head.mean.device
 
     @torch.no_grad()
-    def embed(runs: list[range]) -> bytes:
+    def embed(runs: list[range]) -> Tensor:
         output = head.standardise(trunk([np.concatenate(examples.tokens[r.start : r.stop]) for r in runs]))
-        return output.mul_(STEPS).round_().clamp_(-127, 127).to("cpu", torch.int8).numpy().tobytes()
+        return output.mul_(STEPS).round_().clamp_(-127, 127).to(torch.int8)
 
-    with path.open("ab") as file:
-        todo = [run for run in examples.runs if offsets[run.stop] * width > file.tell()]
-        done = int(offsets[todo[0].start]) if todo else total
-        file.truncate(done * width)
-        batches = in_batches(todo, lambda r: int(offsets[r.stop] - offsets[r.start]), trunk.batch_tokens)
-        for block in ordered_map(embed, batches, threads):
-            done += file.write(block) // width
+    def blocks(runs: list[range]) -> Iterator[tuple[int, Tensor]]:
+        """Each block's first row and its rows."""
+        done = int(offsets[runs[0].start]) if runs else total
+        batches = in_batches(runs, lambda r: int(offsets[r.stop] - offsets[r.start]), trunk.batch_tokens)
+        for block in ordered_map(embed, batches, threads if device.type == "cpu" else 1):
+            yield done, block
+            done += len(block)
             progress(done, total)
-    return CachedFeatures(np.memmap(path, np.int8, "r", shape=(total, width)), examples, head.mean.device)
+
+    if device.type == "cuda" and 2 * total * width < torch.cuda.mem_get_info(device)[0]:
+        rows = torch.empty(total, width, dtype=torch.int8, device=device)
+        for first, block in blocks(examples.runs):
+            rows[first : first + len(block)] = block
+        return CachedFeatures(rows, examples, device)
+    with path.open("ab") as file:
+        for first, block in blocks([run for run in examples.runs if offsets[run.stop] * width > file.tell()]):
+            file.truncate(first * width)  # A kill may have left half a run.
+            file.write(block.cpu().numpy().tobytes())
+    return CachedFeatures(torch.from_numpy(np.memmap(path, np.int8, "r+", shape=(total, width))), examples, device)

@@ -68,7 +68,7 @@ class Holdout:
         objective.eval()
         crops = [Crop(examples.slots[k], examples.members[k].start, examples.members[k].end) for k in numbers]
         embeddings: list[Embedding] = []
-        for group in in_batches(crops, lambda crop: crop.end - crop.start, 4096):
+        for group in in_batches(crops, lambda crop: crop.end - crop.start, 16_384):
             tokens = [examples.tokens[slot][start:end] for slot, start, end in group]
             bounds = np.cumsum([0, *map(len, tokens)])
             pooled, vectors, _ = objective.encode(

@@ -1,6 +1,7 @@
 """The training loop, for any encoder: seeded, validated, and resumable."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,8 @@ from homsearch.files import replacing
 from homsearch.parallel import Progress
 
 log = logging.getLogger(__name__)
-WARM_UP, VALIDATIONS, SAVE_EVERY = 20, 6, 50
+WARM_UP, VALIDATIONS = 20, 6
+SAVE_SECONDS = 30
 WEIGHT_DECAY = 0.05
 AVERAGED_SHARE = 0.1  # The weights that are validated and kept average about this share of the steps.
 
@@ -38,15 +40,17 @@ def fit(
     resumes from `checkpoint` ends as an unbroken one does.
     """
     weights = {name: module.get_parameter(name) for name in rates}
-    groups = [
-        {"params": [weight], "peak": rates[name], "weight_decay": WEIGHT_DECAY * (weight.ndim > 1)}
-        for name, weight in weights.items()
-    ]
+    # Batch norm's running statistics belong to the weights that they were gathered with.
+    state = weights | {name: value for name, value in module.named_buffers() if ".running_" in name}
+    alike = defaultdict(list)
+    for name, weight in weights.items():
+        alike[rates[name], WEIGHT_DECAY * (weight.ndim > 1)].append(weight)
+    groups = [{"params": params, "peak": rate, "weight_decay": decay} for (rate, decay), params in alike.items()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
-    kept = {f"{kind}:{name}": w.detach().clone() for name, w in weights.items() for kind in ("mean", "best")}
+    kept = {f"{kind}:{name}": w.detach().clone() for name, w in state.items() for kind in ("mean", "best")}
 
     def swap(kind: str) -> None:
-        for name, weight in weights.items():
+        for name, weight in state.items():
             weight.data, kept[f"{kind}:{name}"] = kept[f"{kind}:{name}"], weight.data
 
     def judge(best: float, step: int, means: str) -> float:
@@ -56,25 +60,28 @@ def fit(
             score = validate()
         log.info("step %d of %d: validation %.4f %s", step, steps, score, means)
         if score >= best:
-            kept.update({f"best:{name}": weight.detach().clone() for name, weight in weights.items()})
+            kept.update({f"best:{name}": weight.detach().clone() for name, weight in state.items()})
         swap("mean")
         return max(score, best)
 
     if checkpoint.exists():
-        with safe_open(checkpoint, "pt", device=str(next(iter(weights.values())).device)) as file:
+        with safe_open(checkpoint, "pt") as file:
             first, best = int(file.metadata()["step"]), float(file.metadata()["best"])
-            kept.update({key: file.get_tensor(key).clone() for key in kept})
+            for key, value in kept.items():
+                value.copy_(file.get_tensor(key))
+            for name, weight in state.items():
+                weight.data.copy_(file.get_tensor(f"now:{name}"))
             for name, weight in weights.items():
-                weight.data = file.get_tensor(f"now:{name}").clone()
                 moments = [key for key in file.keys() if key.endswith(f":optimiser:{name}")]  # noqa: SIM118
                 optimiser.state[weight] = {
                     key.partition(":")[0]: file.get_tensor(key).clone() for key in moments
                 }
+        optimiser.load_state_dict(optimiser.state_dict())  # Puts each moment on the device that it needs.
         log.info("resuming at step %d", first)
     else:
         first, best = 0, judge(-np.inf, 0, "")
 
-    recent = defaultdict(list)
+    recent, saved = defaultdict(list), time.monotonic()
     for step in range(first + 1, steps + 1):
         rng = np.random.default_rng([seed, step])
         torch.manual_seed(int(rng.integers(1 << 62)))
@@ -87,8 +94,8 @@ def fit(
             raise InputError(f"training diverged at step {step}; lower --learning-rate")
         optimiser.step()
         optimiser.zero_grad()
-        for name, weight in weights.items():
-            kept[f"mean:{name}"].lerp_(weight.detach(), min(1, max(1 / step, 1 / (AVERAGED_SHARE * steps))))
+        share = min(1, max(1 / step, 1 / (AVERAGED_SHARE * steps)))
+        torch._foreach_lerp_([kept[f"mean:{name}"] for name in state], [w.data for w in state.values()], share)
         for name, value in parts.items():
             recent[name].append(value.item())
         if step * VALIDATIONS // steps > (step - 1) * VALIDATIONS // steps:
@@ -96,12 +103,13 @@ def fit(
                 best, step, "(" + ", ".join(f"{k} {np.mean(v):.2f}" for k, v in recent.items()) + ")"
             )
             recent.clear()
-        if step % SAVE_EVERY == 0 or step == steps:
-            state = kept | {f"now:{name}": weight.detach() for name, weight in weights.items()}
+        if time.monotonic() - saved >= SAVE_SECONDS or step == steps:
+            everything = kept | {f"now:{name}": weight.detach() for name, weight in state.items()}
             for name, weight in weights.items():
-                state |= {f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()}
+                everything |= {f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()}
             with replacing(checkpoint) as path:
-                path.write_bytes(save(state, {"step": str(step), "best": repr(best)}))
+                path.write_bytes(save(everything, {"step": str(step), "best": repr(best)}))
+            saved = time.monotonic()
         progress(step, steps)
     swap("best")
     module.eval()

@@ -33,19 +33,19 @@ def window_means(rows: Tensor, windows: np.ndarray) -> Tensor:
 class Objective(nn.Module):
     """Calling it gives a batch's losses by name."""
 
-    def __init__(self, head: Head, features: Callable[[Sequence[Crop]], Tensor], threads: int) -> None:
+    def __init__(self, head: Head, features: Callable[[Sequence[Crop]], Tensor], threads: int, dropout: float) -> None:
         super().__init__()
-        self.head, self.features, self.threads = head, features, threads
+        self.head, self.features, self.threads, self.dropout = head, features, threads, dropout
         self.states = nn.Linear(head.pool.in_features, 32)
         # Drawing a dropout mask for each batch would take longer than the head itself.
         self.keep = nn.Buffer(
-            F.dropout(torch.ones(1 << 15, len(head.mean)), DROPOUT).bfloat16(), persistent=False
+            F.dropout(torch.ones(1 << 15, len(head.mean)), dropout).bfloat16(), persistent=False
         )
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Pooled vectors, alignment vectors, and 3Di logits of the residues that have a state."""
         features = self.features(batch.crops)
-        if self.training:
+        if self.training and self.dropout:
             first = int(torch.randint(1 << 14, ()))
             features = torch.cat(
                 [part * self.keep[first : first + len(part)] for part in features.split(1 << 14)]

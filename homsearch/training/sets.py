@@ -40,7 +40,7 @@ def _member(protein: Protein, label: Label, source: int) -> Member:
     return Member(protein.id, protein.sequence, first - 1, last, label, source)
 
 
-def _read_source(path: Path, source: int) -> Iterator[Member]:
+def read_source(path: Path, source: int) -> Iterator[Member]:
     if path.is_dir():
         for file in sorted(p for p in path.iterdir() if p.is_file() and not p.name.startswith(".")):
             label = Label(file.name, file.name, file.name)
@@ -63,7 +63,7 @@ def read_sets(sources: Source | Sequence[Source], *, fewest: int) -> list[Member
     """
     members: list[Member] = []
     for source, path in enumerate(as_list(sources)):
-        found = list(_read_source(Path(path), source))
+        found = list(read_source(Path(path), source))
         first: dict[str, Member] = {}
         clashes = {
             m.sequence: f"{first[m.sequence].id} ({first[m.sequence].label.fold}) and {m.id} ({m.label.fold})"

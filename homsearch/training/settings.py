@@ -18,9 +18,11 @@ class TrainSettings:
     trunk: str | None = None
     layers: Sequence[int] = ()
     tune: Tune = "head"
+    rank: int = 8
     steps: int = 300
     sets_per_batch: int = 14
     learning_rate: float | None = None
+    trunk_rate: float | None = None
     seed: int = 0
     validation: Path | None = None
     background: Path | None = None
@@ -28,14 +30,17 @@ class TrainSettings:
     alignments: Path | None = None
     teacher: str | Path | None = None
     unlabelled: Path | None = None
+    teacher_batch: int = 16
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or self.sets_per_batch < 2 or self.seed < 0:
-            raise InputError("steps must be 1 or more, sets-per-batch 2 or more, and seed 0 or more")
-        if self.learning_rate is not None and not 0 < self.learning_rate < 1:
-            raise InputError(f"learning-rate is {self.learning_rate}; choose a value between 0 and 1")
-        if (self.teacher is None) != (self.unlabelled is None):
-            raise InputError("distillation needs both --teacher and --unlabelled")
+        for name, least in {"steps": 1, "sets_per_batch": 2, "seed": 0, "rank": 1, "teacher_batch": 1}.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"{name.replace('_', '-')} is {value}; choose {least} or more")
+        for name in ("learning_rate", "trunk_rate"):
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
+                raise InputError(f"{name.replace('_', '-')} is {value}; choose a value between 0 and 1")
+        if self.unlabelled and not self.teacher:
+            raise InputError("--unlabelled needs a --teacher to embed them")
         if bool(self.trunk) != bool(self.layers) or min(self.layers, default=1) < 1:
             raise InputError(
                 "a new head needs both --trunk and --layer (counted from 1), as in --trunk 35M --layer 10"

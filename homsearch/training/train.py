@@ -12,21 +12,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from homsearch.encoders import Embedding
-from homsearch.encoders.esm import MAX_PIECE, Trunk, best_precision, tokenise
+from homsearch.devices import choose_device
+from homsearch.encoders.esm import MAX_PIECE, Trunk, best_precision
 from homsearch.encoders.head import Head
-from homsearch.encoders.language import Encoder, choose_device, load_networks, open_trunk
-from homsearch.encoders.model import TRUNKS, Model, TrunkSource, load_model
+from homsearch.encoders.language import load_networks, open_trunk
+from homsearch.encoders.model import TRUNKS, Model, TrunkSource, load_model, stored
 from homsearch.errors import InputError
+from homsearch.index.build import build_index
+from homsearch.index.database import Database
+from homsearch.index.manifest import MANIFEST
+from homsearch.index.reader import Index
 from homsearch.parallel import Stages, no_stages, thread_count
 from homsearch.sequences import Source, first_few, read_proteins
 from homsearch.training.batches import Sampler
-from homsearch.training.distil import distillation_losses
-from homsearch.training.examples import LONGEST, Examples, make_examples
+from homsearch.training.distil import Lessons
+from homsearch.training.examples import Examples, make_examples
 from homsearch.training.features import Crop, LiveFeatures, cache_features, fit_standardisation
 from homsearch.training.holdout import Holdout, hold_out
 from homsearch.training.loop import fit
-from homsearch.training.objective import Objective
+from homsearch.training.objective import DROPOUT, Objective
 from homsearch.training.sets import read_sets
 from homsearch.training.settings import TrainSettings
 from homsearch.training.structures import read_structures
@@ -64,20 +68,19 @@ def _read(sets: Source | Sequence[Source], settings: TrainSettings) -> tuple[Exa
     return make_examples(members, background, np.random.default_rng(settings.seed)), plain
 
 
-def _add_unlabelled(
-    examples: Examples, settings: TrainSettings, device: str, threads: int
-) -> dict[int, Embedding]:
-    """Give unlabelled proteins slots of their own, and return the teacher's embedding of each."""
-    if not (settings.teacher and settings.unlabelled):
-        return {}
-    sequences = [protein.sequence[:LONGEST] for protein in read_proteins(settings.unlabelled)]
-    slots = range(len(examples.tokens), len(examples.tokens) + len(sequences))
-    examples.tokens += map(tokenise, sequences)
-    examples.runs += [range(slot, slot + 1) for slot in slots]
-    log.info("embedding %d unlabelled proteins with the teacher", len(sequences))
-    return dict(
-        zip(slots, Encoder(load_model(settings.teacher), device).encode(sequences, threads), strict=True)
-    )
+def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
+    """The teacher's vectors: an index that was given, or one of the unlabelled proteins, built in `work`."""
+    if settings.teacher is None:
+        return None
+    if settings.unlabelled:
+        index = build_index(settings.unlabelled, index=work / "taught", model=settings.teacher, force=True, **how)
+    elif Path(settings.teacher, MANIFEST).is_file():
+        index = Index(settings.teacher)
+    else:
+        raise InputError("distillation needs --unlabelled proteins, or an index as the --teacher")
+    if not index.model.aligns:
+        raise InputError(f"the teacher {settings.teacher} has no vectors for residues; choose a language model")
+    return index.database
 
 
 def _networks(settings: TrainSettings) -> tuple[TrunkSource, Trunk, Head, dict[str, np.ndarray]]:
@@ -127,33 +130,33 @@ def train(
     examples, held = _read(sets, settings)
     structures = read_structures(examples, settings.states, settings.alignments)
     source, trunk, head, earlier = _networks(settings)
-    teacher = _add_unlabelled(examples, settings, device, workers)
+    taught = _taught(settings, work := folder / WORK, device=device, threads=workers, progress=progress)
+    lessons = Lessons(taught, examples, settings.teacher_batch) if taught else None
     frozen = settings.tune == "head"
-    changes = {} if frozen else open_to_change(trunk, low_rank=settings.tune == "lora")
+    changes = {} if frozen else open_to_change(trunk, settings.rank if settings.tune == "lora" else None)
     trunk.use(best_precision(where) if frozen else "fp32").to(where)
     if settings.trunk:
         fit_standardisation(trunk, head, examples)
     head.to(where)
-    (work := folder / WORK).mkdir(parents=True, exist_ok=True)
+    work.mkdir(parents=True, exist_ok=True)
 
     def objective(part: Examples, stage: str) -> Objective:
         features: Callable[[Sequence[Crop]], Tensor] = LiveFeatures(trunk, head, part)
         if frozen:
             features = cache_features(trunk, head, part, work, threads=workers, progress=progress(stage))
-        return Objective(head, features, workers).to(where)
+        return Objective(head, features, workers, 0 if lessons else DROPOUT).to(where)
 
     trainer = objective(examples, "embedding")
     holdout = Holdout(examples, held, trainer, objective(held, "embedding held-out sets"), workers)
     sampler = Sampler(examples, structures, settings.sets_per_batch)
 
     def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-        taught = distillation_losses(trainer, examples.tokens, teacher, rng) if teacher else {}
-        return trainer(sampler.draw(rng)) | taught
+        return trainer(sampler.draw(rng)) | (lessons.losses(trainer, rng) if lessons else {})
 
     module = nn.ModuleDict({"trainer": trainer, "changes": nn.ModuleList(changes.values())})
     rate = settings.learning_rate or (NEW_RATE if settings.trunk else FINE_RATE)
     rates = {
-        name: rate if name.startswith("trainer") else TRUNK_RATES[settings.tune]
+        name: rate if name.startswith("trainer") else settings.trunk_rate or TRUNK_RATES[settings.tune]
         for name, _ in module.named_parameters()
     }
     checkpoint = work / f"checkpoint-{_run_name(examples, settings)}.safetensors"
@@ -164,16 +167,9 @@ def train(
 
     log.info("calibrating on held-out strangers")
     panel, null = holdout.calibrate()
-    arrays = {
-        "head": {k: v.cpu().numpy() for k, v in head.state_dict().items()},
-        "trunk": export_changes(changes, earlier),
-    }
-    weights = {
-        f"{part}.{name}": value.astype(np.float16)
-        for part, named in arrays.items()
-        for name, value in named.items()
-    }
+    weights = stored("head", head.state_dict()) | stored("trunk", export_changes(changes, earlier))
     weights |= {f"null.{name}": value for name, value in asdict(panel).items()}
-    Model(source, trunk.fingerprint, list(trunk.taps), holdout.scoring, weights, null).save(folder)
+    config = {"trunk": asdict(source), "trunk_fingerprint": trunk.fingerprint, "taps": list(trunk.taps)}
+    Model("esm2", config | {"scoring": asdict(holdout.scoring)}, weights, null).save(folder)
     shutil.rmtree(work, ignore_errors=True)
     return best

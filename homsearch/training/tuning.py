@@ -5,32 +5,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from homsearch.encoders.esm import PRODUCTS, Trunk
-
-RANK = 8
+from homsearch.encoders.esm import Trunk
 
 
 class Change(nn.Module):
     """Adds a learned difference to a frozen weight: whole, or of low rank (LoRA; Hu et al. 2022)."""
 
-    def __init__(self, weight: Tensor, low_rank: bool) -> None:
+    def __init__(self, weight: Tensor, rank: int | None) -> None:
         super().__init__()
-        rows, columns = weight.shape
-        self.left = nn.Parameter(torch.zeros(rows, RANK if low_rank else columns))
-        self.right = nn.Parameter(torch.randn(RANK, columns) / columns**0.5) if low_rank else None
+        columns = weight.shape[-1]
+        self.left = nn.Parameter(torch.zeros(len(weight), rank) if rank else torch.zeros_like(weight))
+        self.right = nn.Parameter(torch.randn(rank, columns) / columns**0.5) if rank else None
 
     def forward(self, weight: Tensor) -> Tensor:
         return weight + (self.left if self.right is None else self.left @ self.right)
 
 
-def open_to_change(trunk: Trunk, *, low_rank: bool) -> dict[str, Change]:
-    """Make every matrix product of the trunk trainable, and return the changes by weight name."""
+def open_to_change(trunk: Trunk, rank: int | None) -> dict[str, Change]:
+    """Make the trunk's layers trainable, and return the changes by weight name."""
     changes = {}
-    for number in range(len(trunk.layers)):
-        for product in PRODUCTS:
-            layer = trunk.get_submodule(name := f"layers.{number}.{product}")
-            change = changes[f"{name}.weight"] = Change(layer.get_parameter("weight"), low_rank)
-            parametrize.register_parametrization(layer, "weight", change)
+    for name, weight in list(trunk.named_parameters()):
+        owner, _, kind = name.rpartition(".")
+        changes[name] = Change(weight, rank if weight.ndim > 1 else None)
+        parametrize.register_parametrization(trunk.get_submodule(owner), kind, changes[name])
     return changes
 
 

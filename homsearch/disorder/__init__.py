@@ -1,0 +1,1 @@
+"""Disordered regions: finding and cutting them, and gathering their homologs."""
