@@ -1,9 +1,12 @@
-"""Homology labels in FASTA headers, for training and benchmarks."""
+"""Homology labels in FASTA headers and tables."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
-from homsearch.sequences import Protein
+from homsearch.errors import InputError
+from homsearch.sequences import Protein, Source
+from homsearch.tables import read_rows
 
 _SCOP = re.compile(r"[a-z](\.\d+){3}")
 _CATH = re.compile(r"\d+(\.\d+){3}")
@@ -26,3 +29,16 @@ def parse_label(protein: Protein) -> Label:
     if code.count(mark) < 2:
         return Label(code, code, code)
     return Label(code, code.rsplit(mark, 1)[0], code.rsplit(mark, 2)[0])
+
+
+def read_label_table(source: Source, names: Container[str]) -> dict[str, Label]:
+    """Read rows of an identifier and its label. Identifiers that are not among `names` are left out."""
+    labels: dict[str, Label] = {}
+    for place, (name, *cells) in read_rows(source):
+        if name in names and any(cells[:1]):
+            label = parse_label(Protein(name, "", "_".join(cells[0].split())))
+            if labels.setdefault(name, label) != label:
+                raise InputError(f"{place} gives {name} a second label; keep one")
+    if not labels:
+        raise InputError(f"no row of {source} has one of the proteins' identifiers and then a label")
+    return labels

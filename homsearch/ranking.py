@@ -45,7 +45,7 @@ class Ranking:
 class Ranker:
     def __init__(self, index: Index, threads: int) -> None:
         self.database, self.neighbours, self.threads = index.database, index.neighbours, threads
-        self.scoring, self.panel = index.model.scoring, Panel(**index.model.part("null"))
+        self.scoring, self.panel = index.model.scoring, Panel.stored_in(index.model)
         tails = Tail(**index.model.null), Tail(**index.manifest.decoys)
         self.null = lru_cache(1024)(partial(Null, tails))  # By query length.
 

@@ -1,7 +1,8 @@
 """Reading small tables, as spreadsheets and scripts save them."""
 
 import csv
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 
 from homsearch.errors import InputError
 from homsearch.sequences import Source, open_text
@@ -23,3 +24,25 @@ def read_rows(source: Source) -> Iterator[tuple[str, list[str]]]:
             except csv.Error as error:
                 raise InputError(f"line {number} of {source} is not a table's row: {error}") from None
             yield f"line {number} of {source}", [cell.strip() for cell in cells]
+
+
+def hit_rows(source: Source, names: Container[str]) -> tuple[list[str], dict[str, list[list[str]]]]:
+    """The header row, if any, and each query's rows that start with two of `names`.
+
+    Of PSI-BLAST's `-outfmt 7`, only each query's last round counts.
+    """
+    header, rows, new_round = list[str](), dict[str, list[list[str]]](), False
+    with open_text(source) as file:
+        for line in file:
+            new_round |= line.startswith("# Iteration:")
+            separator = next((mark for mark in "\t;," if mark in line), r"\s+")
+            cells = [cell.strip(' "') for cell in re.split(separator, line.strip())]
+            if len(cells) < 2 or cells[0] not in names or cells[1] not in names:
+                header = header if rows or line.startswith("# ") or len(cells) < 2 else cells
+                continue
+            if new_round:
+                rows[cells[0]], new_round = [], False
+            rows.setdefault(cells[0], []).append(cells)
+    if not rows:
+        raise InputError(f"no row of {source} starts with two identifiers of the database")
+    return header, rows

@@ -12,7 +12,9 @@ from homsearch.encoders.language import load_networks
 from homsearch.encoders.model import load_model
 from homsearch.errors import InputError
 from homsearch.sequences import read_proteins
-from homsearch.training import loop, soft_align, train
+from homsearch.training import loop, soft_align
+from homsearch.training.distil import Lessons
+from homsearch.training.holdout import Holdout
 from homsearch.training.structures import close_pairs
 
 SETS = DATA / "sets.fa"
@@ -96,7 +98,7 @@ def test_the_best_weights_are_kept(tmp_path):
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
 def test_the_trunk_can_learn(tmp_path, tune, monkeypatch):
-    monkeypatch.setattr(train.Holdout, "roc1", lambda _: 0.0)  # A tie keeps the last weights.
+    monkeypatch.setattr(Holdout, "roc1", lambda _: 0.0)  # A tie keeps the last weights.
     homsearch.train(SETS, tmp_path, steps=3, tune=tune, **TINY)
     model = load_model(tmp_path)
     tuned = load_networks(model)[0].layers[0].up.weight
@@ -106,8 +108,8 @@ def test_the_trunk_can_learn(tmp_path, tune, monkeypatch):
 
 
 def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, monkeypatch):
-    seen, losses = [], train.Lessons.losses
-    monkeypatch.setattr(train.Lessons, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
+    seen, losses = [], Lessons.losses
+    monkeypatch.setattr(Lessons, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
     homsearch.train(
         SETS,
         tmp_path / "model",

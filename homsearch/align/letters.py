@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_state, stripe, sweep
+from homsearch.align.traceback import STRIP_CELLS, best_path
 from homsearch.simd import LANES, kernel
 
 BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
@@ -34,6 +35,16 @@ def blosum62() -> NDArray[np.int8]:
 
 def letter_profile(sequence: str) -> Profile:
     return stripe(blosum62()[codes(sequence)], _COSTS)
+
+
+class Letters:
+    """A query's BLOSUM62 profiles, forwards and backwards."""
+
+    def __init__(self, sequence: str) -> None:
+        self.ahead, self.reverse = letter_profile(sequence), letter_profile(sequence[::-1])
+
+    def path(self, target: str) -> NDArray[np.int32]:
+        return best_path(self.ahead, one_hot(target), np.empty(0, np.int32), STRIP_CELLS)
 
 
 def with_letters(profile: Profile, sequence: str) -> Profile:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from homsearch.align import Scoring
 from homsearch.align.sweep import forward_many
+from homsearch.calibration.nearness import Nearness
 from homsearch.calibration.statistic import Background, Panel
 from homsearch.calibration.tail import Tail, fit_tail
 from homsearch.encoders import Embedding
+from homsearch.encoders.model import Model
 from homsearch.index.database import Database
 from homsearch.sequences import AMINO_ACIDS
 
@@ -54,24 +55,35 @@ def draw_decoys(chain: np.ndarray, lengths: Sequence[int], rng: np.random.Genera
     ]
 
 
-def fit_decoy_tail(
-    database: Database, encode: Callable[[list[str]], Iterable[Embedding]], scoring: Scoring, panel: Panel
-) -> Tail:
+def _aligning(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding], np.ndarray]:
+    panel, scoring = Panel.stored_in(model), model.scoring
+    targets = [embedding.residues[:1000] for embedding in sample[:TARGETS]]
+    targets += np.split(panel.residues, panel.offsets[1:-1])[: TARGETS - len(targets)]  # For tiny databases.
+    words, offsets = np.concatenate(targets).view(np.int32), np.cumsum([0, *map(len, targets)])
+
+    def statistics(decoy: Embedding) -> np.ndarray:
+        background = Background(decoy, scoring, panel)
+        sides = background.ahead, background.reverse
+        return background.statistics(*(forward_many(side, words, offsets[:-1], offsets[1:]) for side in sides))
+
+    return statistics
+
+
+def _measuring(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding], np.ndarray]:
+    windows = np.concatenate([embedding.windows for embedding in sample])
+    if "null.windows" in model.weights:
+        windows = np.concatenate([windows, model.weights["null.windows"][: max(0, TARGETS - len(windows))]])
+    return lambda decoy: Nearness(decoy, model).against(windows)
+
+
+def fit_decoy_tail(database: Database, encode: Callable[[list[str]], Iterable[Embedding]], model: Model) -> Tail:
     """Search decoys against a sample of the database. The same proteins always give the same fit."""
     rng = np.random.default_rng(0)
     sample = [database.read(number) for number in rng.permutation(len(database))[:SAMPLED_PROTEINS].tolist()]
     chain = markov_chain(protein.sequence[:1000] for protein, _ in sample)
-    targets = [embedding.residues[:1000] for _, embedding in sample[:TARGETS]]
-    targets += np.split(panel.residues, panel.offsets[1:-1])[: TARGETS - len(targets)]  # For tiny databases.
-    words, offsets = np.concatenate(targets).view(np.int32), np.cumsum([0, *map(len, targets)])
-    lengths, statistics = np.repeat(LENGTHS, COPIES), []
-    for decoy in encode(draw_decoys(chain, lengths.tolist(), rng)):
-        background = Background(decoy, scoring, panel)
-        both = (
-            forward_many(side, words, offsets[:-1], offsets[1:])
-            for side in (background.ahead, background.reverse)
-        )
-        statistics.append(background.statistics(*both))
+    measure = (_aligning if model.aligns else _measuring)(model, [embedding for _, embedding in sample])
+    lengths = np.repeat(LENGTHS, COPIES)
+    statistics = list(map(measure, encode(draw_decoys(chain, lengths.tolist(), rng))))
     kept = np.sort(np.argsort([row.max() for row in statistics])[:-TRIMMED])
     values = np.concatenate([statistics[k] for k in kept])
-    return fit_tail(values, np.repeat(lengths[kept], len(targets)), tail_size=80, shapes=(1, 2))
+    return fit_tail(values, np.repeat(lengths[kept], len(statistics[0])), tail_size=80, shapes=(1, 2))

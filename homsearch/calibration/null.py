@@ -1,6 +1,8 @@
 """Both nulls together, for a query of one length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -34,3 +36,8 @@ class Null:
     def needed(self, pvalue: float) -> float:
         """The statistic at which one pair of domains reaches `pvalue`."""
         return float(np.interp(-np.log(pvalue), -self._logs, _GRID))
+
+
+def nulls(*fits: dict[str, Any] | None) -> Callable[[int], Null]:
+    """The null for each query length, from the stored fits."""
+    return lru_cache(1024)(partial(Null, [Tail(**fit) for fit in fits if fit]))

@@ -8,6 +8,8 @@ import numpy as np
 from homsearch.align import Scoring
 from homsearch.align.sweep import forward_many
 from homsearch.encoders import Embedding
+from homsearch.encoders.codebook import compress, expand, learn_codebook
+from homsearch.encoders.model import Model
 from homsearch.encoders.windows import products
 
 FLOOR = 10.0  # Added to each background, so that a quiet one cannot inflate a weak score.
@@ -28,6 +30,18 @@ class Panel:
         residues = [embedding.residues for embedding in embeddings]
         windows = np.stack([embedding.windows[0] for embedding in embeddings])
         return cls(np.concatenate(residues), np.cumsum([0, *map(len, residues)]), windows)
+
+    @classmethod
+    def stored_in(cls, model: Model) -> "Panel":
+        part = model.part("null")
+        residues = part["residues"] if "residues" in part else expand(part["codes"], part["codebook"])
+        return cls(residues, part["offsets"], part["windows"])
+
+    def to_store(self) -> dict[str, np.ndarray]:
+        """A model's `null.` arrays. Whole, the residues' vectors would outweigh a head."""
+        book = learn_codebook(self.residues)
+        arrays = {"codes": compress(self.residues, book), "codebook": book}
+        return {f"null.{k}": v for k, v in (arrays | {"offsets": self.offsets, "windows": self.windows}).items()}
 
 
 class Background:

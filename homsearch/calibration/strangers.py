@@ -1,6 +1,7 @@
 """The null from real proteins that are known to be unrelated. It ships with a model."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from homsearch.align.sweep import forward_many
 from homsearch.calibration.statistic import Background, Panel
 from homsearch.calibration.tail import Tail, fit_tail
 from homsearch.encoders import Embedding
+from homsearch.encoders.model import Model
 from homsearch.parallel import ordered_map
 
 # The far tail comes from rare pairs of look-alike folds, and a sample holds too few to show how heavy
 # it is. So the shape may not be lighter than what a full validation search showed.
 SHAPES = (0.5, 0.7)
+PANEL_SIZE, PANEL_LENGTH = 640, 250
 
 
 def stranger_statistics(
@@ -41,3 +44,18 @@ def stranger_statistics(
 def fit_stranger_tail(statistics: Sequence[np.ndarray], query_lengths: Sequence[int]) -> Tail:
     lengths = np.repeat(query_lengths, [len(row) for row in statistics])
     return fit_tail(np.concatenate(statistics), lengths, tail_size=1000, shapes=SHAPES)
+
+
+def calibrate(
+    model: Model,
+    panel: Sequence[Embedding],
+    queries: Sequence[Embedding],
+    targets: Panel,
+    unrelated: np.ndarray,
+    threads: int,
+) -> None:
+    """Give a language model its panel and its null. The queries are of folds that it never trained on."""
+    model.weights = {key: value for key, value in model.weights.items() if not key.startswith("null.")}
+    model.weights |= Panel.of([replace(e, residues=e.residues[: 2 * PANEL_LENGTH]) for e in panel]).to_store()
+    statistics = stranger_statistics(queries, targets, unrelated, model.scoring, Panel.stored_in(model), threads)
+    model.null = asdict(fit_stranger_tail(statistics, [len(query.residues) for query in queries]))

@@ -11,7 +11,7 @@ import homsearch
 from homsearch.cli.console import Meter
 from homsearch.cli.shared import Device, Iterations, Threads
 from homsearch.options import ITERATIONS
-from homsearch.training.settings import TrainSettings, Tune
+from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,8 @@ def train(
         list[Path], Argument(help="Folders with a file for each set, or FASTA with labels in headers.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A new folder.")],
+    encoder: Annotated[EncoderKind, Option(help="cnn is for disordered regions.")] = "esm2",
+    network: Annotated[Network, Option(help="Of --encoder cnn.")] = TrainSettings.network,
     start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = "default",
     trunk: Annotated[str | None, Option(help="Train a new head on 8M, 35M, 150M, 650M or a folder.")] = None,
     layer: Annotated[
@@ -67,9 +69,9 @@ def train(
     tune: Annotated[Tune, Option(help="What learns besides the head.")] = "head",
     rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
     steps: int = TrainSettings.steps,
-    sets_per_batch: int = TrainSettings.sets_per_batch,
+    sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 192 for shared.")] = None,
     learning_rate: Annotated[
-        float | None, Option(help="Default: 0.0015 for a new head, else 0.0003.")
+        float | None, Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared.")
     ] = None,
     trunk_rate: Annotated[float | None, Option(help="Default: 0.0005 for lora, 0.00005 for full.")] = None,
     seed: int = 0,
@@ -92,7 +94,8 @@ def train(
         sets, output, start=start, trunk=trunk, layers=tuple(layer or ()), tune=tune, steps=steps,
         sets_per_batch=sets_per_batch, learning_rate=learning_rate, seed=seed, validation=validation,
         background=background, states=states, alignments=alignments, teacher=teacher, unlabelled=unlabelled,
-        rank=rank, trunk_rate=trunk_rate, teacher_batch=teacher_batch,
+        encoder=encoder, network=network, rank=rank, trunk_rate=trunk_rate, teacher_batch=teacher_batch,
         device=device, threads=threads, progress=Meter,
     )  # fmt: skip
-    log.info("ROC1 on the held-out sets is %.3f; use the model with `build-index --model %s`", score, output)
+    measure = "The share picked from 400" if encoder == "cnn" else "ROC1"
+    log.info("%s on the held-out sets is %.3f; use the model with `build-index --model %s`", measure, score, output)

@@ -13,6 +13,11 @@ class Embedding:
     residues: NDArray[np.int8]  # (length, 32), to align on
     windows: NDArray[np.int8]  # One row for each row of `window_spans`; the first is the whole protein.
 
+    @classmethod
+    def pooled_only(cls, length: int, windows: NDArray[np.int8]) -> "Embedding":
+        """For a model that ranks by distance: residues have vectors of no width."""
+        return cls(np.empty((length, 0), np.int8), windows)
+
 
 def spread(length: int, size: int, overlap: int) -> list[slice]:
     """The fewest evenly placed slices of `size` that cover `length` and share `overlap` or more."""

@@ -9,6 +9,7 @@ import torch
 from homsearch.encoders import Embedding
 from homsearch.encoders.language import LanguageEncoder
 from homsearch.encoders.model import Model
+from homsearch.encoders.regional import RegionEncoder
 from homsearch.parallel import in_batches, ordered_map
 
 GPU_THREADS = 3  # One prepares a batch and one unpacks another, while a third keeps the device busy.
@@ -20,11 +21,20 @@ class BatchEncoder(Protocol):
     def encode_batch(self, sequences: Sequence[str]) -> list[Embedding]: ...
 
 
+def _copy(model: Model, device: torch.device) -> BatchEncoder:
+    if model.encoder == "protembed":
+        from homsearch.protembed.encoder import LinearEncoder  # SciPy is slow to import.
+
+        return LinearEncoder(model)
+    return LanguageEncoder(model, device) if model.aligns else RegionEncoder(model, device)
+
+
 class Encoder:
     """Batches go to a copy of the model on each of `devices` in turn."""
 
     def __init__(self, model: Model, *devices: torch.device) -> None:
-        self.copies: list[BatchEncoder] = [LanguageEncoder(model, device) for device in devices]
+        devices = (torch.device("cpu"),) if model.encoder == "protembed" else devices
+        self.copies = [_copy(model, device) for device in devices]
         self._turns, self._on_cpu = cycle(self.copies), devices[0].type == "cpu"
 
     @property

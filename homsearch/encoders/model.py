@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from homsearch.align import Scoring
+from homsearch.encoders.windows import Metric
 from homsearch.errors import ModelError
 from homsearch.files import replacing
 
@@ -110,6 +111,10 @@ class Model:
     def aligns(self) -> bool:
         """Whether residues have vectors. Without them, targets are ranked by distance."""
         return self.encoder == "esm2"
+
+    @property
+    def metric(self) -> Metric:
+        return "l1" if self.encoder == "protembed" else "cosine"
 
     def part(self, prefix: str) -> dict[str, np.ndarray]:
         return {

@@ -12,7 +12,6 @@ from pathlib import Path
 import filelock
 
 from homsearch.calibration.decoys import fit_decoy_tail
-from homsearch.calibration.statistic import Panel
 from homsearch.encoders import Embedding
 from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import Model
@@ -95,12 +94,7 @@ class Writer:
     def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
         """Calibrate, make these shards the index, and remove what it no longer needs."""
         model, database = self.model, Database(shards)
-        tail = fit_decoy_tail(
-            database,
-            lambda decoys: self.encoder.encode(decoys, self.threads),
-            model.scoring,
-            Panel(**model.part("null")),
-        )
+        tail = fit_decoy_tail(database, lambda decoys: self.encoder.encode(decoys, self.threads), model)
         neighbours = write_inverted_lists(self.folder, shards, self.threads)
         entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
         if model.name is None:

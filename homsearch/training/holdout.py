@@ -1,8 +1,6 @@
 """Judging and calibrating a head on sets that it never trained on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,8 +8,9 @@ import torch
 from homsearch.align import UNIT, Scoring
 from homsearch.align.sweep import forward_many
 from homsearch.calibration.statistic import Panel
-from homsearch.calibration.strangers import fit_stranger_tail, stranger_statistics
+from homsearch.calibration.strangers import PANEL_LENGTH, PANEL_SIZE, calibrate
 from homsearch.encoders import Embedding
+from homsearch.encoders.model import Model
 from homsearch.encoders.windows import products, round_windows
 from homsearch.parallel import in_batches, ordered_map
 from homsearch.training.batches import Batch
@@ -23,7 +22,6 @@ from homsearch.training.sets import Member
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 1000
 RIVALS, STRANGERS = 1500, 8000  # Training members to rank against, and to calibrate against.
 LENIENCY = 0.25  # Off the learned shift: homologs in new superfamilies match less well than trained ones.
-PANEL_SIZE, PANEL_LENGTH = 640, 250
 
 
 def hold_out(members: Sequence[Member], rng: np.random.Generator) -> tuple[list[Member], list[Member]]:
@@ -105,13 +103,11 @@ class Holdout:
 
         return float(np.mean(list(ordered_map(found, np.flatnonzero(homolog.any(1)).tolist(), self.threads))))
 
-    def calibrate(self) -> tuple[Panel, dict[str, Any]]:
-        """A panel with one member from each training fold, and the null of held-out strangers."""
+    def calibrate(self, model: Model) -> None:
+        """The panel is one member from each training fold."""
         members, by_fold = self.training.members, dict[str, int]()
         for k in sorted(self.first, key=lambda k: members[k].end - members[k].start > PANEL_LENGTH):
             by_fold.setdefault(members[k].label.fold, k)
         chosen = self._embed(self.trainer, self.training, list(by_fold.values())[:PANEL_SIZE])
-        panel = Panel.of([replace(e, residues=e.residues[: 2 * PANEL_LENGTH]) for e in chosen])
         queries, targets, _, stranger = self._database(STRANGERS)
-        statistics = stranger_statistics(queries, targets, stranger, self.scoring, panel, self.threads)
-        return panel, asdict(fit_stranger_tail(statistics, [len(query.residues) for query in queries]))
+        calibrate(model, chosen, queries, targets, stranger, self.threads)

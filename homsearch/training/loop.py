@@ -107,6 +107,7 @@ def fit(
             everything = kept | {f"now:{name}": weight.detach() for name, weight in state.items()}
             for name, weight in weights.items():
                 everything |= {f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()}
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
             with replacing(checkpoint) as path:
                 path.write_bytes(save(everything, {"step": str(step), "best": repr(best)}))
             saved = time.monotonic()

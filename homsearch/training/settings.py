@@ -8,19 +8,26 @@ from typing import Literal
 from homsearch.errors import InputError
 
 Tune = Literal["head", "lora", "full"]
+EncoderKind = Literal["esm2", "cnn"]
+Network = Literal["shared", "paper"]
+# Sets in a batch, and the learning rate.
+_USUAL = {"shared": (192, 2e-3), "paper": (64, 1e-4), "new head": (14, 1.5e-3), "trained head": (14, 3e-4)}
+_LANGUAGE_ONLY = ("start", "trunk", "tune", "background", "states", "alignments", "teacher")
 
 
 @dataclass(frozen=True)
 class TrainSettings:
     """docs/training.md explains each. With `trunk`, a new head is trained; without, `start` is fine-tuned."""
 
+    encoder: EncoderKind = "esm2"
+    network: Network = "paper"
     start: str | Path = "default"
     trunk: str | None = None
     layers: Sequence[int] = ()
     tune: Tune = "head"
     rank: int = 8
     steps: int = 300
-    sets_per_batch: int = 14
+    sets_per_batch: int | None = None
     learning_rate: float | None = None
     trunk_rate: float | None = None
     seed: int = 0
@@ -45,3 +52,20 @@ class TrainSettings:
             raise InputError(
                 "a new head needs both --trunk and --layer (counted from 1), as in --trunk 35M --layer 10"
             )
+        changed = [name for name in _LANGUAGE_ONLY if getattr(self, name) != getattr(TrainSettings, name)]
+        if self.encoder == "cnn" and changed:
+            raise InputError(f"--{changed[0]} is for language models; leave it out with --encoder cnn")
+        if self.encoder != "cnn" and self.network != TrainSettings.network:
+            raise InputError("--network needs --encoder cnn")
+
+    @property
+    def _usual(self) -> tuple[int, float]:
+        return _USUAL[self.network if self.encoder == "cnn" else "new head" if self.trunk else "trained head"]
+
+    @property
+    def batch(self) -> int:
+        return self.sets_per_batch or self._usual[0]
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or self._usual[1]

@@ -1,0 +1,27 @@
+"""The statistic of models that rank by distance: how much nearer a target is than the query's strangers."""
+
+import numpy as np
+
+from homsearch.calibration.statistic import PANEL_RANKS
+from homsearch.encoders import Embedding
+from homsearch.encoders.model import Model
+from homsearch.encoders.windows import distances
+
+FLOOR = 0.05  # Added to both distances, so that near-identical vectors do not give infinity.
+RANDOM_L1 = 0.5**0.5  # The distance between unrelated ProtEmbed vectors.
+
+
+class Nearness:
+    def __init__(self, query: Embedding, model: Model) -> None:
+        self.windows, self.metric, self.level = query.windows, model.metric, RANDOM_L1
+        if (panel := model.weights.get("null.windows")) is not None:
+            self.level = np.sort(self.distances(panel))[PANEL_RANKS].mean()
+
+    def distances(self, windows: np.ndarray) -> np.ndarray:
+        return distances(self.windows, windows, self.metric).min(0, initial=2)
+
+    def statistics(self, apart: np.ndarray) -> np.ndarray:
+        return (self.level + FLOOR) / (apart + FLOOR)
+
+    def against(self, windows: np.ndarray) -> np.ndarray:
+        return self.statistics(self.distances(windows))

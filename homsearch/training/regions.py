@@ -1,0 +1,174 @@
+"""Reverse homology for the convolutional encoder of disordered regions (Lu et al. 2022)."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from homsearch.align.letters import blosum62, codes
+from homsearch.arrays import ranges
+from homsearch.calibration.nearness import Nearness
+from homsearch.calibration.strangers import fit_stranger_tail
+from homsearch.encoders.model import Model, stored
+from homsearch.encoders.regional import RegionEncoder, describe, standardise
+from homsearch.encoders.towers import NETWORKS, RegionNetwork, Regions, letters
+from homsearch.encoders.windows import average_windows
+from homsearch.errors import InputError
+from homsearch.parallel import Stages
+from homsearch.sequences import AMINO_ACIDS
+from homsearch.training.loop import fit
+from homsearch.training.objective import SHARPNESS, info_nce
+from homsearch.training.sets import Member
+from homsearch.training.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+QUERY_SET, TARGETS = 8, 400
+PER_SET, CROPPED, MUTATED, OTHER_SOURCES = 4, 0.3, 0.1, 0.5  # For the shared network.
+PANEL_SIZE, MOST_CALIBRATING = 1000, 4000
+
+
+class RegionSets:
+    """Sets of `fewest` or more members, with the members of each in one run of `sequences`."""
+
+    def __init__(self, members: Sequence[Member], fewest: int) -> None:
+        groups = defaultdict(list)
+        for member in members:
+            groups[member.set].append(member)
+        sets = [group for group in groups.values() if len(group) >= fewest]
+        self.sequences = [m.sequence[m.start : m.end] for group in sets for m in group]
+        self.sizes = np.array([len(group) for group in sets], int)
+        self.firsts = np.cumsum(self.sizes) - self.sizes
+        self.sources = np.array([group[0].source for group in sets])
+        # By name alone: sets from one ortholog group may overlap, whichever source holds them.
+        self.folds = np.unique([group[0].label.fold for group in sets], return_inverse=True)[1]
+        if len(set(self.folds)) < 2:
+            raise InputError(
+                f"only {len(sets)} training or held-out set(s) have {fewest} or more different sequences; "
+                "add homologs, as `homsearch homolog-sets` does"
+            )
+
+    def draw(self, sets: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """`count` members of each set. They repeat only if the set is too small."""
+        sizes = self.sizes[sets, None]
+        order = (rng.random((len(sets), sizes.max())) + (np.arange(sizes.max()) >= sizes)).argsort(1)
+        return self.firsts[sets, None] + np.take_along_axis(order, np.arange(count) % sizes, 1)
+
+    def picked(self, queries: np.ndarray, targets: np.ndarray, size: int = QUERY_SET) -> float:
+        """How often the mean of `size` members scores another above 399 regions from other folds."""
+        rng, sets, wins = np.random.default_rng(0), np.arange(len(self.sizes)), []
+        for _ in range(10):
+            members = self.draw(sets, size + 1, rng)
+            # The held-out member goes first, so that in a small set it is not among the others.
+            others = np.where(members[:, 1:] == members[:, :1], members[:, 1:2], members[:, 1:])
+            for k, mean in enumerate(queries[others].mean(1)):
+                rivals = rng.choice(np.flatnonzero(self.folds != self.folds[k]), TARGETS - 1)
+                rivals = self.firsts[rivals] + rng.integers(self.sizes[rivals])
+                wins.append(targets[members[k, 0]] @ mean > (targets[rivals] @ mean).max())
+        return float(np.mean(wins))
+
+
+@cache
+def _substitutes() -> np.ndarray:
+    """For each token, 256 replacements in BLOSUM62's proportions."""
+    odds = 2 ** (blosum62()[np.ix_(codes(AMINO_ACIDS + "X"), codes(AMINO_ACIDS))] / 2)
+    return np.stack([np.searchsorted(row.cumsum() / row.sum(), np.arange(256) / 256) for row in odds])
+
+
+class RegionObjective:
+    def __init__(self, network: RegionNetwork, sets: RegionSets, size: int, device: torch.device) -> None:
+        self.network, self.sets, self.size, self.device = network, sets, size, device
+        trimmed = [Regions.trimmed(sequence) for sequence in sets.sequences]
+        self.tokens, self.lengths = letters("".join(trimmed)), np.array(list(map(len, trimmed)))
+        self.starts = np.cumsum(self.lengths) - self.lengths
+
+    def paper(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        """The batch's query sets share one target set, which holds a further member of each."""
+        members = self.sets.draw(rng.permutation(len(self.sets.sizes))[:TARGETS], QUERY_SET + 1, rng)
+        queries, targets = (
+            Regions.cut(self.tokens, self.starts[part], self.lengths[part], self.device)
+            for part in (members[: self.size, 1:].ravel(), members[:, 0])
+        )
+        with torch.autocast("cuda", torch.bfloat16, self.device.type == "cuda"):
+            means, outputs = self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)), self.network(targets)
+        scores = means.float().mean(1) @ outputs.float().T
+        return {"set": F.cross_entropy(scores, torch.arange(len(scores), device=self.device))}
+
+    def shared(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        """Every member, cropped and mutated, must be picked out by the rest of its set."""
+        first = self.sets.sources == 0
+        chances = np.where(first, (1 - OTHER_SOURCES) / first.sum(), OTHER_SOURCES / max(1, (~first).sum()))
+        sets = rng.choice(len(first), self.size, p=chances / chances.sum())
+        members = self.sets.draw(sets, PER_SET, rng).ravel()
+        lengths = self.lengths[members]
+        kept = np.ceil(lengths * (1 - CROPPED * rng.random(len(members)))).astype(int)
+        starts = self.starts[members] + rng.integers(lengths - kept + 1)
+        tokens = self.tokens[ranges(starts, starts + kept)]
+        mutated = np.flatnonzero(rng.random(len(tokens)) < MUTATED)
+        tokens[mutated] = _substitutes()[tokens[mutated], rng.integers(256, size=len(mutated))]
+        regions = Regions.cut(tokens, np.cumsum(kept) - kept, kept, self.device)
+        with torch.autocast("cuda", torch.bfloat16, self.device.type == "cuda"):
+            outputs = self.network(regions._replace(lengths=torch.from_numpy(lengths).to(self.device)))
+        grouped = outputs.unflatten(0, (-1, PER_SET))
+        rest = F.normalize(grouped.sum(1, keepdim=True) - grouped, dim=2).flatten(0, 1)
+        folds = torch.from_numpy(self.sets.folds[sets].repeat(PER_SET)).to(self.device)
+        itself = torch.eye(len(folds), dtype=torch.bool, device=self.device)
+        return {"set": info_nce(SHARPNESS * rest @ outputs.T, itself, folds[:, None] != folds)}
+
+
+def _calibrate(model: Model, training: RegionSets, held: RegionSets, device: torch.device) -> None:
+    """Add the scale of each space, the better space to search in, a panel, and the null of strangers."""
+    rng, encoder, scores = np.random.default_rng(0), RegionEncoder(model, device), {}
+    sets = rng.permutation(np.flatnonzero(training.sources == 0))
+    sample = [training.sequences[k] for k in training.draw(sets[:MOST_CALIBRATING], 3, rng).T.ravel()]
+    for space in ("features", "output"):
+        values = describe(encoder.network, sample, space)
+        model.weights |= stored(space, {"mean": values.mean(0), "deviation": values.std(0) + 1e-3})
+        vectors = standardise(describe(encoder.network, held.sequences, space), model, space)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        scores[space] = held.picked(vectors, vectors, 1)
+        log.info("by the distance of its %s, one region picks its homolog at %.3f", space, scores[space])
+    model.settings["space"] = max(scores, key=scores.__getitem__)
+    panel = encoder.encode_batch(sample[: min(PANEL_SIZE, len(sets))])
+    model.weights["null.windows"] = np.concatenate([region.windows for region in panel])
+    regions, folds = encoder.encode_batch(held.sequences), held.folds.repeat(held.sizes)
+    chosen = rng.permutation(len(regions))[:MOST_CALIBRATING]
+    targets, queries = np.concatenate([regions[k].windows for k in chosen]), [(regions[k], k) for k in chosen]
+    for first, size in zip(held.firsts, held.sizes, strict=True):  # Sets are queries too.
+        queries.append((average_windows(regions[first : first + size]), first))
+    statistics = [Nearness(query, model).against(targets)[folds[chosen] != folds[k]] for query, k in queries]
+    model.null = asdict(fit_stranger_tail(statistics, [len(query.residues) for query, _ in queries]))
+
+
+def train_regions(
+    members: Sequence[Member],
+    held_out: Sequence[Member],
+    settings: TrainSettings,
+    checkpoint: Path,
+    device: torch.device,
+    progress: Stages,
+) -> tuple[Model, float]:
+    """The calibrated model, and the share of held-out homologs that it picks from 400."""
+    paper = settings.network == "paper"
+    training, held = (RegionSets(part, QUERY_SET + 1 if paper else 2) for part in (members, held_out))
+    network = NETWORKS[settings.network]().to(device)
+    objective = RegionObjective(network, training, settings.batch, device)
+    best = fit(
+        network,
+        objective.paper if paper else objective.shared,
+        lambda: held.picked(*(describe(network, held.sequences, space) for space in ("query", "output"))),
+        rates={name: settings.rate for name, _ in network.named_parameters()},
+        steps=settings.steps,
+        seed=settings.seed,
+        checkpoint=checkpoint,
+        progress=progress("training"),
+    )
+    model = Model("cnn", {"network": settings.network}, stored("network", network.state_dict()))
+    _calibrate(model, training, held, device)
+    return model, best
