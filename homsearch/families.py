@@ -6,26 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from homsearch.encoders import Embedding
-from homsearch.hits import Hit, Result
-from homsearch.index.reader import Index
+from homsearch.encoders.model import load_model
+from homsearch.hits import Result
 from homsearch.jobs import Place, temporary_index
 from homsearch.options import COVERAGE, QVALUE, Options
 from homsearch.parallel import Stages, no_stages
-from homsearch.regions import Regions
-from homsearch.searching import Searcher
+from homsearch.ranking import Ranking
+from homsearch.searching import Searcher, Stored
 from homsearch.sequences import Protein, Sources, read_proteins
 
 
-def _best_hits(queries: Index, searcher: Searcher, options: Options, progress: Stages) -> list[list[Hit]]:
-    """Each query's best hit, or all that tie for it, as identical copies do."""
-
-    def best(query: Protein, vectors: Embedding) -> list[Hit]:
-        ranking = searcher.rank(query, vectors, options)
-        tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
-        ranks = np.flatnonzero(tied & (ranking.qvalues <= options.limit)).tolist()
-        return [Regions(searcher.ranker, query, ranking).hits(rank)[0] for rank in ranks]
-
-    return list(searcher.map(best, queries, progress("searching")))
+def _best(searcher: Searcher, options: Options, query: Protein, vectors: Embedding) -> tuple[Ranking, list[int]]:
+    """The rank of the query's best hit, or of all that tie for it, as identical copies do."""
+    ranking = searcher.rank(query, vectors, options)
+    tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
+    return ranking, np.flatnonzero(tied & (ranking.qvalues <= options.limit)).tolist()
 
 
 def rbh(
@@ -40,21 +35,25 @@ def rbh(
 ) -> list[Result]:
     """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs."""
     options = Options(qvalue=qvalue, iterations=1)  # An average would blur orthologs with paralogs.
+    load_model(model)  # Each side would learn a ProtEmbed model of its own.
     proteomes = [list(read_proteins(side)) for side in (a, b)]
     first, second = (
         temporary_index(p, model=model, device=device, threads=threads, progress=progress) for p in proteomes
     )
-    there, back = (
-        _best_hits(queries, Searcher(targets, device=device, threads=threads), options, progress)
-        for queries, targets in ((first, second), (second, first))
-    )
-    return [
-        Result(
-            first.database.read(k)[0],
-            [hit for hit in hits if any(other.number == k for other in back[hit.number])],
-        )
-        for k, hits in enumerate(there)
-    ]
+    there, back = (Searcher(targets, device=device, threads=threads) for targets in (second, first))
+
+    def best_targets(query: Protein, vectors: Embedding) -> list[Protein]:
+        ranking, ranks = _best(back, options, query, vectors)
+        return [first.database.read(number)[0] for number in ranking.targets[ranks].tolist()]
+
+    chosen = list(back.map(best_targets, Stored.whole(second), progress("searching")))
+
+    def reciprocal(query: Protein, vectors: Embedding) -> Result:
+        ranking, ranks = _best(there, options, query, vectors)
+        rows_of = there.ranker.rows(query, ranking)
+        return Result(query, [rows_of(rank)[0] for rank in ranks if query in chosen[ranking.targets[rank]]])
+
+    return list(there.map(reciprocal, Stored.whole(first), progress("searching")))
 
 
 def cover(links: list[set[int]]) -> dict[int, list[int]]:
@@ -93,10 +92,10 @@ def cluster(
     )
     database = searcher.index.database
     links, names = [set[int]() for _ in range(len(database))], []
-    for number, result in enumerate(searcher.search(searcher.index, options, progress("searching"))):
+    for number, result in enumerate(searcher.search(Stored.whole(searcher.index), options, progress("searching"))):
         names.append(result.query.id)
         for hit in result.hits:
-            if hit.number != number and hit.tcov >= min_coverage:
+            if hit.number != number and (hit.tcov or 1) >= min_coverage:
                 links[number].add(hit.number)
                 links[hit.number].add(number)
     return {names[head]: [names[k] for k in members] for head, members in cover(links).items()}

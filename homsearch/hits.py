@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +11,12 @@ from homsearch.sequences import Protein
 
 
 @dataclass(frozen=True)
-class Hit:
-    """One aligned region of a query and a target. Coordinates are 1-based and inclusive.
-
-    A pair's further regions are hits of their own, with their own score and E-value and the pair's q-value.
-    """
+class Alignment:
+    """Two sequences along a path of matched positions. Coordinates are 1-based and inclusive."""
 
     query: Protein
     target: Protein
-    score: float
-    evalue: float
-    qvalue: float
-    distance: float
-    statistic: float  # The pair's score over the query's background.
-    number: int  # The target's place in the index, from 0.
-    path: np.ndarray = field(repr=False, compare=False)  # Matched (query, target) positions, from 0.
+    path: np.ndarray
 
     @property
     def qstart(self) -> int:
@@ -73,6 +65,14 @@ class Hit:
         return "M" + "".join("I" * query + "D" * target + "M" for query, target in skips)
 
     @property
+    def mismatches(self) -> int:
+        return len(self.path) - self.identities
+
+    @property
+    def gap_openings(self) -> int:
+        return int(np.count_nonzero(np.diff(self.path, axis=0) > 1))
+
+    @property
     def cigar(self) -> str:
         return "".join(f"{len(list(run))}{operation}" for operation, run in groupby(self.operations))
 
@@ -89,6 +89,36 @@ class Hit:
         )
 
 
+def _if_aligned(name: str) -> Any:
+    return property(lambda hit: hit.alignment and getattr(hit.alignment, name))
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One aligned region of a query and a target. Disordered regions have None for all that needs a path.
+
+    A pair's further regions are hits of their own, with their own score and E-value and the pair's q-value.
+    """
+
+    query: Protein
+    target: Protein
+    score: float
+    evalue: float
+    qvalue: float
+    distance: float
+    statistic: float  # The pair's score over the query's background.
+    number: int  # The target's place in the index, from 0.
+    path: np.ndarray | None = field(repr=False, compare=False)  # Matched (query, target) positions, from 0.
+
+    @cached_property
+    def alignment(self) -> Alignment | None:
+        return None if self.path is None else Alignment(self.query, self.target, self.path)
+
+    qstart, qend, tstart, tend = map(_if_aligned, ("qstart", "qend", "tstart", "tend"))
+    length, identities, identity = map(_if_aligned, ("length", "identities", "identity"))
+    qcov, tcov, cigar, aligned = map(_if_aligned, ("qcov", "tcov", "cigar", "aligned"))
+
+
 @dataclass(frozen=True)
 class Result:
     """A query's hits, best first. `omitted` counts the significant targets that `max_hits` cut."""
@@ -96,3 +126,4 @@ class Result:
     query: Protein
     hits: list[Hit]
     omitted: int = 0
+    placed: bool = True  # False if ProtEmbed's search program finds nothing, so the query has no vector.

@@ -1,6 +1,6 @@
 """Searching with a model that has no vectors for residues: targets are ranked by distance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from homsearch.calibration.nearness import Nearness
 from homsearch.calibration.null import nulls
 from homsearch.calibration.qvalues import qvalues
 from homsearch.encoders import Embedding
+from homsearch.encoders.windows import average_windows
 from homsearch.hits import Hit
 from homsearch.index.reader import Index
-from homsearch.ranking import CANDIDATES, Ranking, with_letter_evidence, widening
+from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, with_letter_evidence, widening
 from homsearch.sequences import Protein
 
 LETTER_CHECKS = 64
@@ -22,10 +23,12 @@ class DistanceRanker:
         self.database, self.neighbours, self.model = index.database, index.neighbours, index.model
         self.null = nulls(index.model.null, index.manifest.decoys)
 
-    def rank(self, sequence: str, query: Embedding, limit: float) -> Ranking:
-        """Close homologs are also compared by letters, as in the search by alignment."""
+    def rank(self, sequence: str, query: Embedding, limit: float, iterations: int) -> Ranking:
+        """There is one round, whatever `iterations` says. Close homologs are also compared by letters."""
+        if not len(query.windows):
+            return Ranking(query, None, np.empty(0, int), *np.empty((5, 0)))
         nearness, letters, database = Nearness(query, self.model), Letters(sequence), self.database
-        for count in widening(CANDIDATES if len(query.windows) else 0, len(database)):
+        for count in widening(CANDIDATES, len(database)):
             targets = self.neighbours.nearest(query.windows, count).targets
             apart = database.distances(targets, nearness.distances)
             statistics, bits = nearness.statistics(apart), np.zeros(len(targets))
@@ -34,12 +37,15 @@ class DistanceRanker:
             bits[checked] = database.letter_bits(letters, targets[checked])
             p = with_letter_evidence(own, bits)
             q = qvalues(p, len(database))
-            if not (q[len(q) // 2 :] <= max(limit * (limit < 1), 0.01)).any():
+            if not (q[len(q) // 2 :] <= CONFIDENT).any():
                 break
         order = np.lexsort((targets, apart, p))
         order = order[q[order] <= limit]
         statistics = statistics[order]
         return Ranking(query, None, targets[order], statistics, statistics, p[order], q[order], (p < own)[order])
+
+    def average(self, members: Sequence[Embedding], paths: Sequence[np.ndarray] | None) -> Embedding:
+        return average_windows(members, self.model.metric)
 
     def rows(self, query: Protein, ranking: Ranking) -> Callable[[int], list[Hit]]:
         """ProtEmbed's hits are aligned afterwards. Disordered regions have no alignment."""

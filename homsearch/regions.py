@@ -1,16 +1,19 @@
 """Where a significant pair aligns: its best region, then any others that stand on their own."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from homsearch.align.letters import codes, letter_profile, one_hot, with_letters
+from homsearch.align.letters import Letters, codes, with_letters
 from homsearch.align.sweep import Profile, Words, forward
 from homsearch.align.traceback import STRIP_CELLS, best_path, mask
+from homsearch.calibration.null import Null
 from homsearch.encoders import Embedding
 from homsearch.encoders.windows import window_distance
 from homsearch.hits import Hit
-from homsearch.ranking import Ranker, Ranking
+from homsearch.index.database import Database
+from homsearch.ranking import Ranking
 from homsearch.sequences import Protein
 
 MOST_REGIONS = 10
@@ -26,11 +29,14 @@ def trace(profile: Profile, target: Embedding) -> np.ndarray:
 class Regions:
     """Makes the rows of one query's ranking."""
 
-    def __init__(self, ranker: Ranker, query: Protein, ranking: Ranking) -> None:
-        self.database, self.query, self.ranking = ranker.database, query, ranking
-        self.null = ranker.null(len(query.sequence))
-        self.needed = self.null.needed(REGION_PVALUE)
-        self.blended = with_letters(ranking.background.ahead, query.sequence)
+    def __init__(self, database: Database, null: Null, query: Protein, ranking: Ranking) -> None:
+        assert ranking.background
+        self.database, self.query, self.ranking, self.background = database, query, ranking, ranking.background
+        self.null, self.needed = null, null.needed(REGION_PVALUE)
+
+    @cached_property
+    def blended(self) -> Profile:
+        return with_letters(self.background.ahead, self.query.sequence)
 
     def hits(self, rank: int) -> list[Hit]:
         """The rows of the `rank`-th target."""
@@ -41,9 +47,7 @@ class Regions:
             for column in (ranking.scores, ranking.pvalues, ranking.qvalues, ranking.statistics)
         )
         if ranking.letters_only[rank]:
-            path = best_path(
-                letter_profile(self.query.sequence), one_hot(target.sequence), _UNMASKED, STRIP_CELLS
-            )
+            path = Letters(self.query.sequence).path(target.sequence)
             regions = [(score, p, path)]
         else:
             words, letters = vectors.residues.view(np.int32), codes(target.sequence).astype(np.int32)
@@ -59,7 +63,7 @@ class Regions:
         self, words: Words, letters: Words, path: np.ndarray
     ) -> Iterator[tuple[float, float, np.ndarray]]:
         """Score, p-value and path of each region that is left once the earlier ones are masked."""
-        background, last = self.ranking.background, len(self.query.sequence) - 1
+        background, last = self.background, len(self.query.sequence) - 1
         (top, left), (bottom, right) = path[0].tolist(), path[-1].tolist()
         if max(top, left, last - bottom, len(words) - 1 - right) < SHORTEST_REGION:
             return

@@ -1,35 +1,35 @@
-"""A cheap pass for long proteins: align only around the two windows that made a target a candidate."""
+"""The cheap pass. Long proteins are only compared around the two windows that made a target a candidate."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from homsearch.align import Scoring
+from homsearch.align import Scoring, ungapped
+from homsearch.align.ungapped import ungapped_many, ungapped_profile
 from homsearch.encoders import Embedding
 from homsearch.encoders.windows import window_spans
 from homsearch.index.database import Database
 from homsearch.index.neighbours import Near
 
-MARGIN = 48  # A domain seldom ends where its window does.
-LONGEST = 400  # Of a whole-protein window, only the middle is looked at.
+MARGIN = 96  # A domain seldom ends where its window does.
+LONGEST = 600  # Up to this length, a protein is compared whole.
 
 
 @lru_cache(4096)
-def _surroundings(length: int) -> list[tuple[int, int]]:
-    spans = [(max(0, a - MARGIN), min(length, b + MARGIN)) for a, b in window_spans(length).tolist()]
-    spare = max(0, length - LONGEST) // 2
-    return [(spare, length - spare), *spans[1:]]
+def _surroundings(length: int) -> np.ndarray:
+    spans = (window_spans(length) + np.array([-MARGIN, MARGIN])).clip(0, length)
+    spans[0] = (length - LONGEST) // 2, (length + LONGEST) // 2  # Of the whole, the middle.
+    return spans
 
 
-def window_scores(query: Embedding, near: Near, database: Database, scoring: Scoring) -> np.ndarray:
-    """Each candidate's score on those stretches alone."""
-    lengths = database.lengths[near.targets].tolist()
-    pairs = zip(lengths, near.target_windows.tolist(), strict=True)
-    spans = np.array([_surroundings(length)[window] for length, window in pairs])
-    scores = np.empty(len(spans), np.float32)
-    for window in np.unique(near.query_windows).tolist():
-        start, end = _surroundings(len(query.residues))[window]
-        chosen = near.query_windows == window
-        profile = scoring.profile(query.residues[start:end])
-        scores[chosen] = database.scores(profile, near.targets[chosen], spans=spans[chosen])
+def cheap_scores(query: Embedding, near: Near, database: Database, scoring: Scoring) -> np.ndarray:
+    lengths, length = database.lengths[near.targets], len(query.residues)
+    spans, scores = np.stack([0 * lengths, lengths], 1), np.empty(len(lengths), np.float32)
+    for k in np.flatnonzero(lengths > LONGEST).tolist():
+        spans[k] = _surroundings(int(lengths[k]))[near.target_windows[k]]
+    windows = near.query_windows * (length > LONGEST)
+    for window in np.flatnonzero(np.bincount(windows)).tolist():
+        start, end = _surroundings(length)[window] if length > LONGEST else (0, length)
+        chosen, profile = windows == window, ungapped_profile(query.residues[start:end], scoring)
+        scores[chosen] = database.align(lambda *a: ungapped_many(*a, ungapped.STRIDE), profile, near.targets[chosen], spans[chosen])
     return scores

@@ -1,29 +1,47 @@
-"""The way through: embed, rank, average the confident hits and rank again, align."""
+"""The way through: embed each query, rank the database for it, and describe its hits."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from homsearch.averaging import average, spread_out
+from homsearch.aligning import AligningRanker
+from homsearch.averaging import spread_out
 from homsearch.devices import choose_device
 from homsearch.encoders import Embedding
 from homsearch.encoders.encoder import Encoder
-from homsearch.errors import InputError
 from homsearch.hits import Hit, Result
 from homsearch.index.reader import Index
 from homsearch.options import Options
 from homsearch.parallel import Progress, in_batches, no_progress, ordered_map, thread_count
+from homsearch.proximity import DistanceRanker
 from homsearch.queries import HomologSet, first_of
-from homsearch.ranking import CONFIDENT, Ranker, Ranking
-from homsearch.regions import Regions, trace
+from homsearch.ranking import CONFIDENT, Ranking
 from homsearch.sequences import Protein
 
 R = TypeVar("R")
-Queries = Sequence[Protein | HomologSet] | Index
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Proteins of an index as the queries. They are not embedded again."""
+
+    index: Index
+    numbers: range
+
+    @classmethod
+    def whole(cls, index: Index) -> "Stored":
+        return cls(index, range(len(index.database)))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+
+Queries = Sequence[Protein | HomologSet] | Stored
 
 
 class Searcher:
@@ -34,7 +52,9 @@ class Searcher:
     ) -> None:
         self.index = index if isinstance(index, Index) else Index(index)
         self.device, self.threads = choose_device(device), thread_count(threads)
-        self.ranker = Ranker(self.index, self.threads)
+        self.asked_device = device  # A cluster's workers may have other hardware.
+        aligns = self.index.model.aligns
+        self.ranker = AligningRanker(self.index, self.threads, self.device) if aligns else DistanceRanker(self.index)
         self._encoder: Encoder | None = None
         self._loading = threading.Lock()
 
@@ -52,40 +72,26 @@ class Searcher:
         return self.map(partial(self._report, options), queries, progress)
 
     def rank(self, query: Protein, vectors: Embedding, options: Options) -> Ranking:
-        """Search, then search again with the average of the query and its confident hits."""
-        limit, read = max(options.limit, CONFIDENT), self.index.database.read
-        ranking, used = self.ranker.rank(query.sequence, vectors, limit), np.empty(0, np.int64)
-        for _ in range(options.iterations - 1):
-            confident = ranking.targets[(ranking.qvalues <= CONFIDENT) & ~ranking.letters_only]
-            found = (read(number) for number in confident[spread_out(len(confident))].tolist())
-            members = [member for protein, member in found if protein.sequence != query.sequence]
-            if not members or np.isin(confident, used).all():
-                break
-            averaged = average(
-                vectors, ((member, trace(ranking.background.ahead, member)) for member in members)
-            )
-            earlier = ranking.targets[ranking.qvalues <= CONFIDENT]
-            ranking, used = self.ranker.rank(query.sequence, averaged, limit, earlier), confident
-        return ranking
+        return self.ranker.rank(query.sequence, vectors, max(options.limit, CONFIDENT), options.iterations)
 
     def _report(self, options: Options, query: Protein, vectors: Embedding) -> Result:
         ranking = self.rank(query, vectors, options)
         evalues = ranking.pvalues * len(self.index.database)
         ranks = np.flatnonzero((ranking.qvalues <= options.limit) & (evalues <= (options.evalue or np.inf)))
         hits: list[Hit] = []
-        regions, targets = Regions(self.ranker, query, ranking), 0
+        rows_of, targets = self.ranker.rows(query, ranking), 0
         for done, rank in enumerate(ranks.tolist()):
             if targets == options.max_hits:
                 return Result(query, hits, len(ranks) - done)
-            rows = regions.hits(rank)
+            rows = rows_of(rank)
             itself = (rows[0].target.id, rows[0].target.sequence) == (query.id, query.sequence)
             rows = [
-                h for h in rows if h.qcov >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
+                h for h in rows if (h.qcov or 1) >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
             ]
             if rows and not (itself and options.no_self):
                 hits += rows
                 targets += 1
-        return Result(query, hits)
+        return Result(query, hits, placed=len(vectors.windows) > 0)
 
     def map(
         self, work: Callable[[Protein, Embedding], R], queries: Queries, progress: Progress
@@ -93,11 +99,9 @@ class Searcher:
         """Embed each query and call `work` with it, on all threads, yielding in order."""
         jobs: Iterable[list[Any]]
         embed: Callable[[list[Any]], Iterable[tuple[Protein, Embedding]]]
-        if isinstance(queries, Index):
-            if queries.manifest.model_checksum != self.index.manifest.model_checksum:
-                raise InputError(f"{queries.folder} and {self.index.folder} have different models; use FASTA")
-            total, embed = len(queries.database), partial(map, queries.database.read)
-            jobs = in_batches(range(total), lambda _: 1, 8)
+        if isinstance(queries, Stored):
+            total, embed = len(queries), partial(map, queries.index.database.read)
+            jobs = in_batches(queries.numbers, lambda _: 1, 8)
         else:
             total, embed = len(queries), self._embed
             jobs = in_batches(queries, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
@@ -113,9 +117,6 @@ class Searcher:
             if isinstance(query, HomologSet):
                 chosen = (1 + spread_out(len(query.members) - 1)).tolist()
                 members = list(self.encoder.encode([query.members[k].sequence for k in chosen], self.threads))
-                profile = self.ranker.scoring.profile(vectors.residues)
-                paths = (
-                    [query.paths[k] for k in chosen] if query.paths else [trace(profile, m) for m in members]
-                )
-                vectors = average(vectors, zip(members, paths, strict=True))
+                paths = [query.paths[k] for k in chosen] if query.paths else None
+                vectors = self.ranker.average([vectors, *members], paths)
             yield first, vectors

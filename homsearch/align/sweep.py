@@ -83,14 +83,14 @@ def _constant(mode: int, bits: float) -> Any:
 
 @kernel
 def start_state(mode: int, profile: Profile) -> Floats:
-    """X, the lane-local D and the Y that enters each lane, then room for `_match_four`."""
+    """X, the lane-local D and the Y that enters each lane, then room for `match_four`."""
     state = simd.aligned_empty((6 * len(profile.words) + 1) * LANES + WIDTH)
     state[: (2 * len(profile.words) + 1) * LANES] = 0 if mode == ODDS else -1e30
     return state
 
 
 @_fold
-def _match_four(mode: int, profile: Profile, target: Words, variants: Words, j: int, state: Floats) -> None:
+def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: int, state: Floats) -> None:
     """Match scores of four columns at once: one column's dot products would wait on each other."""
     words, offsets, n, last = profile.words, profile.offsets, len(profile.words) * LANES, len(target) - 1
     at = 6 * n + LANES
@@ -125,7 +125,7 @@ def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: F
     carry, total, best, best_column = load(state, 2 * n, LANES), zero, -1e30, 0
     for j in range(len(target)):
         if j % 4 == 0:
-            _match_four(mode, profile, target, variants, j, state)
+            match_four(mode, profile, target, variants, j, state)
         matches = 2 * n + (1 + j % 4) * LANES
         last = _plus(mode, load(state, 2 * n - LANES, LANES), _times(mode, carry, to_last))
         diagonal, y, column = shift(last, zero, 1), zero, zero

@@ -21,10 +21,9 @@ def qvalues(pvalues: np.ndarray, tests: int, pi0: float = 1.0) -> np.ndarray:
     independent tests: a query that faintly resembles a large unrelated family would get all of it.
     So past a few hits the bar eases only as they become a real share of the database.
     """
-    from statsmodels.stats.multitest import fdrcorrection
-
-    if not len(pvalues):
-        return pvalues
-    ranks = np.searchsorted(np.sort(pvalues), pvalues, side="right")
+    order = np.argsort(pvalues)
+    rising, adjusted = pvalues[order], np.empty(len(pvalues))
+    ranks = np.searchsorted(rising, rising, side="right")
     credited = np.minimum(ranks, max(CREDITED_HITS, tests / 1000) + ranks**2 / tests)
-    return np.minimum(fdrcorrection(pvalues * ranks / credited)[1] * (tests / len(pvalues)), 1) * pi0
+    adjusted[order] = np.minimum.accumulate((rising * tests / credited)[::-1])[::-1]
+    return np.minimum(adjusted, 1) * pi0

@@ -30,8 +30,13 @@ def compress(vectors: Bytes, codebook: Bytes) -> NDArray[np.uint8]:
     return np.stack(list(map(_nearest, runs, books)), 1)
 
 
+@kernel
 def expand(codes: NDArray[np.uint8], codebook: Bytes) -> Bytes:
-    return codebook.view(np.int32).take(codes + np.arange(0, 256 * len(codebook), 256)).view(np.int8)
+    out, words = np.empty(codes.shape, np.int32), codebook.view(np.int32)
+    for row in range(len(codes)):
+        for run in range(codes.shape[1]):
+            out[row, run] = words[run, codes[row, run], 0]
+    return out.view(np.int8)
 
 
 def learn_codebook(vectors: Bytes) -> Bytes:

@@ -159,6 +159,8 @@ def load_model(name: str | Path) -> Model:
     versioned = ALIASES.get(name, name) if isinstance(name, str) else None
     shipped = versioned in {path.name for path in SHIPPED.iterdir()}
     folder = SHIPPED / str(versioned) if shipped else Path(name)
+    if name == "protembed":
+        raise ModelError("a ProtEmbed model is learned from one database; use `build-index --model protembed`")
     if not (folder / CONFIG).is_file():
         raise ModelError(f"no model {name}; choose {', '.join(ALIASES)}, or a folder from `homsearch train`")
     try:

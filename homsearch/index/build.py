@@ -7,10 +7,12 @@ import shutil
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from homsearch.devices import every_device
+from homsearch.disorder.finding import regions_of
 from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.model import load_model
+from homsearch.encoders.model import Model, load_model
 from homsearch.errors import BadIndexError, InputError
 from homsearch.files import replacing
 from homsearch.index.manifest import DEFAULT_FOLDER, MANIFEST, UNFINISHED, find_index, read_manifest
@@ -19,6 +21,8 @@ from homsearch.index.shard import Shard, record_hash, text_hash
 from homsearch.index.spool import Spool
 from homsearch.index.writer import Writer, holds_anything, writing
 from homsearch.parallel import Stages, no_stages, thread_count
+from homsearch.protembed.settings import PROTEMBED, ProtEmbedSettings
+from homsearch.remote import RemoteEncoder
 from homsearch.sequences import Protein, Skipped, Source, Sources, as_list, read_proteins
 
 log = logging.getLogger(__name__)
@@ -54,36 +58,63 @@ def _mark_unfinished(folder: Path, build: str) -> None:
         path.write_text(json.dumps({"build": build}))
 
 
+def _writer(folder: Path, model: Model, device: str, threads: int | None, scheduler: str | None, compact: bool) -> Writer:
+    encoder = RemoteEncoder(model, scheduler, device) if scheduler else Encoder(model, *every_device(device))
+    return Writer(folder, model, encoder, thread_count(threads), compact)
+
+
 def build_index(
     sources: Sources,
     *,
     index: str | Path | None = None,
     model: str | Path = "default",
+    compact: bool = False,
+    regions: Source | None = None,
+    find_regions: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    scheduler: str | None = None,
     force: bool = False,
     progress: Stages = no_stages,
+    **protembed: Any,
 ) -> Index:
     """Embed the proteins of `sources` into the folder `index`, by default `index/<first file's stem>`.
 
-    The same call resumes a build that was stopped.
+    With `model="protembed"`, further options are the fields of `ProtEmbedSettings`. The same call resumes
+    a build that was stopped.
 
     Raises:
         InputError: If a source is unusable, or the folder holds something else and `force` is not set.
     """
     if not as_list(sources):
         raise InputError("no input files; name at least one")
-    folder = Path(index) if index else default_folder(as_list(sources)[0])
-    loaded, workers, skipped = load_model(model), thread_count(threads), list[Skipped]()
-    with closing(Spool(read_proteins(sources, skipped=skipped), folder)) as spool:
-        build = f"{spool.digest}-{loaded.checksum}"
+    folder, workers = Path(index) if index else default_folder(as_list(sources)[0]), thread_count(threads)
+    settings, skipped = ProtEmbedSettings(**protembed), list[Skipped]()
+    loaded = None if model == PROTEMBED else load_model(model)
+    if loaded and settings != ProtEmbedSettings():
+        raise InputError("features, labels, structure pairs and training options are for --model protembed")
+    if compact and not (loaded and loaded.aligns):
+        raise InputError(f"--compact shrinks the vectors of residues, which the model {model} does not have")
+    if scheduler and not loaded:
+        raise InputError("ProtEmbed's searches run on one machine; give a cluster's results as --features TABLE")
+    proteins = read_proteins(sources, skipped=skipped)
+    records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.encoder == "cnn"))
+    with closing(Spool(records, folder)) as spool:
+        if loaded is None:
+            from homsearch.protembed.fitting import Fitting  # SciPy is slow to import.
+
+            fitting = Fitting(list(spool), settings)
+        build = f"{spool.digest}-{loaded.checksum if loaded else fitting.digest}" + "-compact" * compact
         if _claim(folder, build, force):
             log.info("%s is up to date", folder)
             return Index(folder)
-        writer = Writer(folder, loaded, Encoder(loaded, *every_device(device)), workers)
+        writer = loaded and _writer(folder, loaded, device, threads, scheduler, compact)
         with writing(folder):
             if not _claim(folder, build, force):  # Again: another build may have ended meanwhile.
                 _mark_unfinished(folder, build)
+                if not writer:
+                    fitted = fitting.fit(folder / f"searches-{spool.digest}", workers, progress)
+                    writer = _writer(folder, fitted, device, threads, None, False)
                 writer.commit(writer.embed(spool, progress("embedding")), build, skipped)
     return Index(folder)
 
@@ -92,8 +123,11 @@ def add_to_index(
     sources: Sources,
     *,
     index: str | Path | None = None,
+    regions: Source | None = None,
+    find_regions: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Stages = no_stages,
 ) -> Index:
     """Embed and append the records whose identifier and sequence the index does not hold yet."""
@@ -102,16 +136,18 @@ def add_to_index(
     with writing(folder):
         old = Index(folder)
         known = set(old.database.table("record_hashes").tolist())
-        new = (
-            protein
-            for protein in read_proteins(sources, skipped=skipped)
-            if record_hash(protein) not in known
-        )
-        with closing(Spool(new, folder)) as spool:
+        proteins = read_proteins(sources, skipped=skipped)
+        records = regions_of(proteins, regions, find_regions, old.model.encoder == "cnn")
+        with closing(Spool((record for record in records if record_hash(record) not in known), folder)) as spool:
             log.info("%d new protein(s)", spool.count)
             if not spool.count:
                 return old
-            writer = Writer(folder, old.model, Encoder(old.model, *every_device(device)), thread_count(threads))
+            if old.model.encoder == "protembed":
+                raise InputError(
+                    "ProtEmbed learns its embedding from the whole database, and new families would have no "
+                    "place in it; run `build-index --force` on the old and new proteins together"
+                )
+            writer = _writer(folder, old.model, device, threads, scheduler, old.manifest.compact)
             shards = [*old.database.shards, *writer.embed(spool, progress("embedding"))]
             inputs = f"{text_hash(old.manifest.inputs + spool.digest):x}"
             writer.commit(shards, inputs, old.manifest.skipped + skipped)
@@ -130,10 +166,12 @@ def merge_indexes(
     folder, parts = Path(index), [Index(source) for source in sources]
     if len({part.manifest.model_checksum for part in parts}) != 1:
         raise InputError("only indexes built with one model can be merged; `homsearch info` shows each one's")
+    if len({part.manifest.compact for part in parts}) != 1:
+        raise InputError("compact indexes cannot be merged with others; rebuild one kind")
     build = f"{text_hash(' '.join(part.manifest.inputs for part in parts)):x}"
     if _claim(folder, build, force):
         return Index(folder)
-    writer = Writer(folder, parts[0].model, Encoder(parts[0].model, *every_device(device)), thread_count(threads))
+    writer = _writer(folder, parts[0].model, device, threads, None, parts[0].manifest.compact)
     with writing(folder):
         _claim(folder, build, force)
         _mark_unfinished(folder, build)

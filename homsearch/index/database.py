@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from homsearch.align.sweep import Profile, forward_many
+from homsearch.align.choice import Kernel
+from homsearch.align.letters import Letters, surplus_bits
+from homsearch.align.sweep import Profile
+from homsearch.arrays import ranges
 from homsearch.encoders import Embedding
 from homsearch.index.shard import Shard
-from homsearch.parallel import ordered_map
 from homsearch.sequences import Protein
 
-Kernel = Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]  # Takes first and end residues.
 MAPPED_BYTES = 600 << 20  # Past this much reading, mapped pages are handed back.
-SHARED_CELLS = 1 << 28
 PAGE_RUN = 1 << 16  # The system maps this much around each page that is touched.
 
 
@@ -50,31 +50,50 @@ class Database:
             protein = replace(protein, id=f"{protein.id}#{self.repeats[number]}")
         return protein, embedding
 
-    def measure(self, numbers: np.ndarray, kernel: Kernel, spans: np.ndarray | None = None) -> np.ndarray:
-        """A value for each protein or, with `spans`, for that stretch of it."""
+    def _measure(self, numbers: np.ndarray, measure: Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """A value for each protein. `measure` gets a shard, numbers within it, and their places in `numbers`."""
         order = np.argsort(numbers)
-        rising, values = numbers[order], np.empty(len(numbers), np.float32)
+        rising, values = numbers[order], np.empty(len(numbers))
         cuts = np.searchsorted(rising, self.firsts).tolist()
         for shard, first, a, b in zip(self.shards, self.firsts, cuts, cuts[1:], strict=False):
             if a < b:
-                local, part = rising[a:b] - first, order[a:b]
-                shard.check(local)
-                starts, ends = shard.offsets[local], shard.offsets[local + 1]
+                shard.check(local := rising[a:b] - first)
                 if self._large:
-                    self._count_reading(b - a, int((ends - starts).sum()))
-                if spans is not None:
-                    starts, ends = starts + spans[part, 0], starts + spans[part, 1]
-                values[part] = kernel(shard, starts, ends)
+                    self._count_reading(b - a, int(self.lengths[rising[a:b]].sum()))
+                values[order[a:b]] = measure(shard, local, order[a:b])
         return values
 
-    def scores(
-        self, profile: Profile, numbers: np.ndarray, threads: int = 1, spans: np.ndarray | None = None
+    def align(
+        self, kernel: Kernel, profile: Profile, numbers: np.ndarray, spans: np.ndarray | None = None
     ) -> np.ndarray:
-        """Align a query with these proteins. Only a long job is worth sharing among threads."""
-        if threads > 1 and spans is None and profile.length * int(self.lengths[numbers].sum()) > SHARED_CELLS:
-            parts = np.array_split(numbers, 4 * threads)
-            return np.concatenate(list(ordered_map(lambda part: self.scores(profile, part), parts, threads)))
-        return self.measure(numbers, lambda shard, a, b: forward_many(profile, shard.words, a, b), spans)
+        """The query's score with each protein or, with `spans`, with that stretch of it."""
+
+        def measure(shard: Shard, local: np.ndarray, places: np.ndarray) -> np.ndarray:
+            starts, ends = shard.offsets[local], shard.offsets[local + 1]
+            if spans is not None:
+                starts, ends = starts + spans[places, 0], starts + spans[places, 1]
+            return kernel(profile, *shard.words(starts, ends))
+
+        return self._measure(numbers, measure)
+
+    def letter_bits(self, letters: Letters, numbers: np.ndarray) -> np.ndarray:
+        return self._measure(
+            numbers,
+            lambda shard, local, _: surplus_bits(
+                letters.ahead, letters.reverse, shard.data["sequences"], shard.offsets[local], shard.offsets[local + 1]
+            ),
+        )
+
+    def distances(self, numbers: np.ndarray, to_query: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The distance of each protein's nearest window; infinite for one that has none."""
+
+        def measure(shard: Shard, local: np.ndarray, _: np.ndarray) -> np.ndarray:
+            starts, ends = (shard.data["window_offsets"][k] for k in (local, local + 1))
+            nearest, owners = np.full(len(local), np.inf), np.arange(len(local)).repeat(ends - starts)
+            np.minimum.at(nearest, owners, to_query(shard.data["windows"][ranges(starts, ends)]))
+            return nearest
+
+        return self._measure(numbers, measure)
 
     def _count_reading(self, proteins: int, residues: int) -> None:
         self._read += 4 * proteins * PAGE_RUN + 40 * residues

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from homsearch.errors import BadIndexError, ModelError
-from homsearch.index.manifest import FORMAT, find_index, read_manifest
+from homsearch.index.manifest import find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.reader import model_of
 from homsearch.index.shard import Shard
@@ -39,13 +39,14 @@ def info(index: str | Path | None = None) -> IndexInfo:
     try:
         model_of(folder, manifest)
         if not problems:
-            Neighbours(folder, shards, manifest.neighbours)
+            Neighbours(folder, shards, manifest)
     except (BadIndexError, ModelError) as error:
         problems.append(str(error))
+    own = "protembed" if manifest.metric == "l1" else "trained by the user"
     return IndexInfo(
         folder=folder,
-        format=FORMAT,
-        model=f"{manifest.model or 'trained by the user'} ({manifest.model_checksum})",
+        format=manifest.homsearch_format,
+        model=f"{manifest.model or own} ({manifest.model_checksum})",
         proteins=sum(entry.proteins for entry in manifest.shards),
         residues=sum(entry.residues for entry in manifest.shards),
         shards=len(manifest.shards),

@@ -8,12 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from homsearch.encoders.windows import Metric
 from homsearch.errors import BadIndexError
 from homsearch.files import replacing
 from homsearch.index.shard import ShardEntry, damaged
 from homsearch.sequences import Skipped
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"  # Names the build that is under way, or was killed.
 OWN_MODEL = "model-{checksum}"  # A copy of a user's model, so that the index can travel.
@@ -30,6 +31,9 @@ class Manifest:
     neighbours: dict[str, Any] | None  # The FAISS file of a large index, and its checksum.
     decoys: dict[str, Any]
     skipped: list[Skipped]
+    metric: Metric = "cosine"
+    compact: bool = False
+    homsearch_format: int = FORMAT
 
 
 def _checksum(content: dict[str, Any]) -> int:
@@ -37,7 +41,7 @@ def _checksum(content: dict[str, Any]) -> int:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = {"homsearch_format": FORMAT, **asdict(manifest)}
+    content = asdict(manifest)
     with replacing(folder / MANIFEST) as path:
         path.write_text(json.dumps({**content, "checksum": _checksum(content)}, indent=1) + "\n")
 
@@ -61,7 +65,6 @@ def read_manifest(folder: Path) -> Manifest:
             raise damaged(path, "it differs from what was written")
     except (ValueError, KeyError, TypeError):
         raise damaged(path, "it is not a homsearch manifest") from None
-    del content["homsearch_format"]
     content["shards"] = [ShardEntry(**entry) for entry in content["shards"]]
     content["skipped"] = [Skipped(**record) for record in content["skipped"]]
     return Manifest(**content)

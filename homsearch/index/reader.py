@@ -34,7 +34,7 @@ class Index:
             self.manifest = read_manifest(self.folder)
             try:
                 shards = [Shard(self.folder / entry.file, entry) for entry in self.manifest.shards]
-                self.neighbours = Neighbours(self.folder, shards, self.manifest.neighbours)
+                self.neighbours = Neighbours(self.folder, shards, self.manifest)
                 break
             except BadIndexError:
                 if read_manifest(self.folder) == self.manifest:  # Else a writer just finished.

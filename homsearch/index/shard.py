@@ -11,7 +11,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from homsearch.arrays import ranges
 from homsearch.encoders import Embedding
+from homsearch.encoders.codebook import compress, expand
 from homsearch.errors import BadIndexError
 from homsearch.files import replacing
 from homsearch.sequences import Protein
@@ -19,6 +21,7 @@ from homsearch.sequences import Protein
 # Checked when the shard is opened. The bulky rest is checked protein by protein, on first use.
 _TABLES = ("residue_offsets", "header_offsets", "window_offsets", "checksums", "id_hashes", "record_hashes")
 _BULK = ("residues", "sequences", "headers", "windows")
+_CODEBOOKS = ("residue_codebook", "window_codebook")  # Only in a compact shard.
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,22 @@ def damaged(path: Path, cause: object) -> BadIndexError:
     )
 
 
-def write_shard(path: Path, proteins: Sequence[Protein], embeddings: Sequence[Embedding]) -> None:
+def _tables_checksum(data: dict[str, np.ndarray]) -> int:
+    return _checksum(*(data[name] for name in (*_TABLES, *_CODEBOOKS) if name in data))
+
+
+def _compress_each(parts: list[np.ndarray], codebook: np.ndarray) -> list[np.ndarray]:
+    return np.split(compress(np.concatenate(parts), codebook), np.cumsum(list(map(len, parts)))[:-1])
+
+
+def write_shard(path: Path, proteins: Sequence[Protein], embeddings: Sequence[Embedding], codebooks: Sequence[np.ndarray] = ()) -> None:
+    """With the `codebooks` of residues and windows, the shard is compact."""
     headers = [f"{protein.id} {protein.description}".encode() for protein in proteins]
     sequences = [protein.sequence.encode() for protein in proteins]
     residues, windows = [e.residues for e in embeddings], [e.windows for e in embeddings]
-    data = {
+    if codebooks:
+        residues, windows = map(_compress_each, (residues, windows), codebooks)
+    data = dict(zip(_CODEBOOKS, codebooks, strict=False)) | {
         "residues": np.concatenate(residues),
         "sequences": np.frombuffer(b"".join(sequences), np.uint8),
         "headers": np.frombuffer(b"".join(headers), np.uint8),
@@ -74,7 +88,7 @@ def write_shard(path: Path, proteins: Sequence[Protein], embeddings: Sequence[Em
     with h5py.File(image, "w", alignment_interval=64) as file:
         for name, array in data.items():
             file[name] = array
-        file.attrs["tables_checksum"] = _checksum(*(data[name] for name in _TABLES))
+        file.attrs["tables_checksum"] = _tables_checksum(data)
         file.attrs["windows_checksum"] = _checksum(data["windows"])
     with replacing(path) as temporary:
         temporary.write_bytes(image.getbuffer())
@@ -89,9 +103,9 @@ class Shard:
             with path.open("rb") as raw:
                 self._memory = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
             with h5py.File(path, locking=False) as file:
-                sets = {name: file[name] for name in (*_TABLES, *_BULK)}
+                sets = {name: file[name] for name in (*_TABLES, *_BULK, *(n for n in _CODEBOOKS if n in file))}
                 data = {
-                    n: np.ndarray(d.shape, d.dtype, self._memory, d.id.get_offset()) for n, d in sets.items()
+                    n: np.ndarray(d.shape, d.dtype, self._memory, d.id.get_offset() or 0) for n, d in sets.items()
                 }
                 sums = int(file.attrs["tables_checksum"]), int(file.attrs["windows_checksum"])
         except FileNotFoundError:
@@ -102,9 +116,9 @@ class Shard:
         self.entry = ShardEntry(
             path.name, len(data["checksums"]), len(data["residues"]), len(self._memory), *sums
         )
-        if self.entry != (expected or self.entry) or _checksum(*(data[name] for name in _TABLES)) != sums[0]:
+        if self.entry != (expected or self.entry) or _tables_checksum(data) != sums[0]:
             raise damaged(path, "it differs from what was written")
-        self.words = data["residues"].view(np.int32)
+        self.compact = _CODEBOOKS[0] in data
         self._checked = np.zeros(self.entry.proteins, bool)
 
     def _parts(self, number: int) -> list[np.ndarray]:
@@ -127,13 +141,24 @@ class Shard:
         if not self._checked[number]:
             self.check(np.array([number]))
         residues, sequence, header, windows = self._parts(number)
+        if self.compact:
+            residues, windows = map(expand, (residues, windows), (self.data[name] for name in _CODEBOOKS))
         name, _, description = header.tobytes().decode().partition(" ")
         return Protein(name, sequence.tobytes().decode(), description), Embedding(residues, windows)
 
     def windows(self) -> np.ndarray:
         if _checksum(self.data["windows"]) != self.entry.windows_checksum:
             raise damaged(self.path, "its window vectors differ from what was written")
-        return self.data["windows"]
+        stored = self.data["windows"]
+        return expand(stored, self.data["window_codebook"]) if self.compact else stored
+
+    def words(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Residue vectors as the kernels take them, and where these stretches lie in them."""
+        if not self.compact:
+            return self.data["residues"].view(np.int32), starts, ends
+        vectors = expand(self.data["residues"].take(ranges(starts, ends), 0), self.data["residue_codebook"])
+        bounds = np.append(0, np.cumsum(ends - starts))
+        return vectors.view(np.int32), bounds[:-1], bounds[1:]
 
     def release(self) -> None:
         """Hand mapped pages back to the system's cache, so that they stop counting as this process's."""

@@ -6,30 +6,36 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import tee
 from pathlib import Path
 
 import filelock
+import numpy as np
 
 from homsearch.calibration.decoys import fit_decoy_tail
+from homsearch.calibration.statistic import Panel
 from homsearch.encoders import Embedding
+from homsearch.encoders.codebook import learn_codebook
 from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import Model
 from homsearch.errors import BadIndexError
 from homsearch.files import PARTIAL
 from homsearch.index.database import Database
 from homsearch.index.manifest import MANIFEST, OWN_MODEL, UNFINISHED, Manifest, write_manifest
-from homsearch.index.neighbours import write_inverted_lists
+from homsearch.index.neighbours import EXACT_WINDOWS
 from homsearch.index.shard import Shard, text_hash, write_shard
 from homsearch.index.spool import Spool
 from homsearch.parallel import Progress, in_batches
+from homsearch.remote import RemoteEncoder
 from homsearch.sequences import Protein, Skipped, first_few
 
 log = logging.getLogger(__name__)
 LOCK = ".lock"
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
-_OURS = re.compile(r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|model-[0-9a-f]{32}")
+_OURS = re.compile(r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|(model|searches)-[0-9a-f]{32}")
 _LEFTOVER = re.compile(rf"({_OURS.pattern}|{MANIFEST}|{UNFINISHED})\.\d+\{PARTIAL}|{LOCK}")
 
 
@@ -55,55 +61,94 @@ def writing(folder: Path) -> Iterator[None]:
         ) from None
 
 
+@dataclass
+class _Plan:
+    """A shard, the sequences that are embedded for it, and those of them that a later shard needs."""
+
+    path: Path
+    proteins: list[Protein]
+    finished: Shard | None = None
+    new: list[str] = field(default_factory=list)
+    remember: list[str] = field(default_factory=list)
+
+
 class Writer:
-    def __init__(self, folder: Path, model: Model, encoder: Encoder, threads: int) -> None:
+    def __init__(
+        self, folder: Path, model: Model, encoder: Encoder | RemoteEncoder, threads: int, compact: bool = False
+    ) -> None:
         self.folder, self.model, self.encoder, self.threads = folder, model, encoder, threads
+        self.compact = compact
 
     def _path(self, proteins: Sequence[Protein]) -> Path:
         """A shard is named by its content, so a second run finds the finished ones."""
-        digest = hashlib.sha256(self.model.checksum.encode())
+        digest = hashlib.sha256(self._name.encode())
         for protein in proteins:
             digest.update(f"{protein.id} {protein.sequence} {protein.description}\n".encode())
         return self.folder / f"shard-{digest.hexdigest()[:24]}.h5"
 
+    @cached_property
+    def _name(self) -> str:
+        return self.model.checksum + " compact" * self.compact
+
+    @cached_property
+    def _codebooks(self) -> list[np.ndarray]:
+        """From the model's panel, so that a protein's codes do not depend on its shard."""
+        panel = Panel.stored_in(self.model) if self.compact else None
+        return [learn_codebook(panel.residues), learn_codebook(panel.windows)] if panel else []
+
+    def _plans(self, spool: Spool) -> Iterator[_Plan]:
+        size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
+        remembered, room = set[str](), REMEMBERED_RESIDUES
+        for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
+            plan = _Plan(self._path(proteins), proteins)
+            with suppress(BadIndexError):
+                plan.finished = Shard(plan.path).verified()
+            if not plan.finished:
+                plan.new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
+            for sequence in plan.new if spool.repeated else ():
+                if room > 0 and text_hash(sequence) in spool.repeated:
+                    plan.remember.append(sequence)
+                    room -= len(sequence)
+            remembered.update(plan.remember)
+            yield plan
+
     def embed(self, spool: Spool, progress: Progress) -> list[Shard]:
         """Write the shards that are missing. Identical sequences are embedded once."""
-        size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
-        shards, done, total = [], 0, spool.residues
-        remembered: dict[str, Embedding] = {}
-        room = REMEMBERED_RESIDUES
-        for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
-            path, residues = self._path(proteins), sum(len(protein.sequence) for protein in proteins)
-            with suppress(BadIndexError):
-                shards.append(Shard(path).verified())
-                total -= residues
-                continue
-            new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
-            total -= residues - sum(map(len, new))
+        plans, ahead = tee(self._plans(spool))  # The encoder goes on while a shard is written.
+        embeddings = self.encoder.encode((sequence for plan in ahead for sequence in plan.new), self.threads)
+        shards, done, total, remembered = [], 0, spool.residues, dict[str, Embedding]()
+        for plan in plans:
+            total -= sum(len(protein.sequence) for protein in plan.proteins) - sum(map(len, plan.new))
             fresh = {}
-            for sequence, embedding in zip(new, self.encoder.encode(new, self.threads), strict=True):
-                fresh[sequence] = embedding
-                if room > 0 and text_hash(sequence) in spool.repeated:
-                    remembered[sequence], room = embedding, room - len(sequence)
-                done += len(sequence)
+            for sequence, embedding in zip(plan.new, embeddings, strict=False):
+                fresh[sequence], done = embedding, done + len(sequence)
                 progress(done, total)
-            write_shard(path, proteins, [fresh.get(p.sequence) or remembered[p.sequence] for p in proteins])
-            shards.append(Shard(path))
+            # Copies, as an embedding keeps its whole batch alive.
+            remembered |= {s: Embedding(fresh[s].residues.copy(), fresh[s].windows.copy()) for s in plan.remember}
+            if not plan.finished:
+                vectors = [fresh.get(p.sequence) or remembered[p.sequence] for p in plan.proteins]
+                write_shard(plan.path, plan.proteins, vectors, self._codebooks)
+            shards.append(plan.finished or Shard(plan.path))
+            plan.proteins, plan.new = [], []  # `tee` holds on to dozens of plans.
+        next(embeddings, None)  # Lets the encoder wind up.
         return shards
 
     def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
         """Calibrate, make these shards the index, and remove what it no longer needs."""
         model, database = self.model, Database(shards)
         tail = fit_decoy_tail(database, lambda decoys: self.encoder.encode(decoys, self.threads), model)
-        neighbours = write_inverted_lists(self.folder, shards, self.threads)
+        neighbours = None
+        if model.metric == "cosine" and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS:
+            from homsearch.index.inverted import write_inverted_lists
+
+            neighbours = write_inverted_lists(self.folder, shards, self.threads)
         entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
         if model.name is None:
             model.save(self.folder / own_model)
-        write_manifest(
-            self.folder,
-            Manifest(model.name, model.checksum, inputs, entries, neighbours, asdict(tail), skipped),
-        )
+        fields = inputs, entries, neighbours, asdict(tail), skipped, model.metric, self.compact
+        write_manifest(self.folder, Manifest(model.name, model.checksum, *fields))
         needed = {LOCK, own_model, neighbours and neighbours["file"], *(entry.file for entry in entries)}
+        needed.add(model.settings.get("searches"))
         for path in self.folder.iterdir():
             ours = path.name == UNFINISHED or _OURS.fullmatch(path.name) or _LEFTOVER.fullmatch(path.name)
             if ours and path.name not in needed:

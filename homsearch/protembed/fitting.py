@@ -1,5 +1,6 @@
 """Training a ProtEmbed model on the database that it will index."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
@@ -59,6 +60,12 @@ class Fitting:
         if settings.structure_pairs:
             self.pairs = read_structure_pairs(settings.structure_pairs, numbers, settings.structure_cutoff)
 
+    @property
+    def digest(self) -> str:
+        """Of all but the proteins that decides the model."""
+        given = self.settings, self.labels, self.pairs.tobytes(), [row.tobytes() for row in self.links or ()]
+        return hashlib.sha256(repr(given).encode()).hexdigest()[:32]
+
     def _search(self, cache: Path, threads: int, progress: Stages) -> tuple[list[np.ndarray], dict]:
         """Each protein's hits, and the arrays that the program needs for later queries."""
         if self.links:
@@ -105,5 +112,5 @@ class Fitting:
         letters = np.frombuffer("".join(self.sequences).encode(), np.uint8)
         kept |= {"w": w, "points": round_l1(features @ w), "letters": letters, **vars(domains)}
         arrays = {f"protembed.{name}": array for name, array in kept.items()}
-        config = {"program": settings.program, "sigma": settings.sigma}
+        config = {"program": settings.program, "sigma": settings.sigma, "searches": cache.name}
         return Model("protembed", config, arrays, json.loads(NULL.read_text()))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from homsearch.errors import InputError
 
-NAME = "protembed"
+PROTEMBED = "protembed"
 LabelTask = Literal["ranking", "centroids"]
 
 

@@ -23,7 +23,8 @@ class Column(NamedTuple):
         return "NA" if value is None else format(value, self.style)
 
     def rounded(self, hit: "Hit") -> Any:
-        return float(self.text(hit)) if self.style else self.value(hit)
+        value = self.value(hit)
+        return float(format(value, self.style)) if self.style and value is not None else value
 
 
 def _uniprot(pattern: str, kind: type) -> Column:
@@ -51,13 +52,13 @@ COLUMNS = {
     "description": _own("target.description"),
     "bits": Column(lambda hit: hit.score / math.log(2), ".1f"),
     "length": _own("length"),
-    "mismatch": Column(lambda hit: len(hit.path) - hit.identities),
-    "gapopen": Column(lambda hit: len(re.findall("I+|D+", hit.operations))),
+    "mismatch": Column(lambda hit: hit.alignment and hit.alignment.mismatches),
+    "gapopen": Column(lambda hit: hit.alignment and hit.alignment.gap_openings),
     "qcov": _own("qcov", ".3f"),
     "tcov": _own("tcov", ".3f"),
     "cigar": _own("cigar"),
-    "qaln": Column(lambda hit: hit.aligned[0]),
-    "taln": Column(lambda hit: hit.aligned[1]),
+    "qaln": Column(lambda hit: hit.aligned and hit.aligned[0]),
+    "taln": Column(lambda hit: hit.aligned and hit.aligned[1]),
     "organism": _uniprot(r"\b(?:OS|Tax)=(.+?)(?= \w+=|$)", str),
     "taxid": _uniprot(r"\b(?:OX|TaxID)=(\d+)", int),
 }

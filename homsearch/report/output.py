@@ -42,16 +42,20 @@ def write_text(pieces: Iterable[str], output: str | Path | None) -> None:
 
 def _summarised(results: Iterable[Result]) -> Iterator[Result]:
     """Pass results on, then log what a reader of the hits alone would miss."""
-    queries, pairs, omitted, without = 0, 0, 0, []
+    queries, pairs, omitted, without, unplaced = 0, 0, 0, [], []
     for result in results:
         queries, omitted = queries + 1, omitted + result.omitted
         pairs += len({hit.number for hit in result.hits})
         if not result.hits:
             without.append(result.query.id)
+        if not result.placed:
+            unplaced.append(result.query.id)
         yield result
     log.info("%d hit(s) for %d of %d queries", pairs, queries - len(without), queries)
     if without:
         log.info("no hits for %s", first_few(without, 20))
+    if unplaced:
+        log.warning("the search program finds nothing for %s, so ProtEmbed cannot place it", first_few(unplaced, 20))
     if omitted:
         log.warning("--max-hits left out %d more significant hit(s)", omitted)
 
@@ -75,6 +79,8 @@ def write_results(
 ) -> None:
     """Write to the file `output`, or to standard output. A3M goes to a folder, with a file for each query."""
     names, folder = choose_columns(columns, format), output is not None and Path(output).is_dir()
+    if format in ("a3m", "pairwise") and isinstance(results, Results) and results.searcher.index.model.encoder == "cnn":
+        raise InputError(text.NO_ALIGNMENT)
     if format == "a3m" and folder:
         _write_alignments(_summarised(results), Path(str(output)))
     elif format == "a3m" and isinstance(results, Sized) and len(results) > 1:

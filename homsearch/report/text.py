@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from homsearch.hits import Hit, Result
+from homsearch.errors import InputError
+from homsearch.hits import Alignment, Hit, Result
 from homsearch.report.columns import COLUMNS
 from homsearch.sequences import Protein
 
 LINE = 60
+NO_ALIGNMENT = "disordered regions have no alignment to show; choose another --format"
 
 
 def _cell(name: str, hit: Hit) -> str:
@@ -57,6 +59,12 @@ def table(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
         yield "\n  ".join([f"{title(result.query)} ({len(result.query.sequence)} residues)", *lines]) + "\n\n"
 
 
+def _aligned(hit: Hit) -> Alignment:
+    if not hit.alignment:
+        raise InputError(NO_ALIGNMENT)
+    return hit.alignment
+
+
 def alignment_block(hit: Hit) -> str:
     """BLAST's three lines, with `+` where BLOSUM62 is positive."""
     from homsearch.align.letters import blosum62
@@ -64,6 +72,8 @@ def alignment_block(hit: Hit) -> str:
     def mark(a: str, b: str) -> str:
         return a if a == b else "+" if "-" not in (a, b) and blosum62()[ord(a) - 65, ord(b) - 65] > 0 else " "
 
+    if not hit.alignment:
+        return f"Query  {hit.query.sequence}\nSbjct  {hit.target.sequence}\n"
     sides, starts, blocks = hit.aligned, [hit.qstart, hit.tstart], []
     for at in range(0, hit.length, LINE):
         parts, lines = [side[at : at + LINE] for side in sides], []
@@ -86,8 +96,8 @@ def pairwise(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
             bits, evalue, qvalue = (COLUMNS[name].text(hit) for name in ("bits", "evalue", "qvalue"))
             yield (
                 f" Score = {bits} bits,  Expect = {evalue},  q-value = {qvalue}\n"
-                f" Identities = {hit.identities}/{hit.length} ({hit.identity:.0f}%), "
-                f"Gaps = {hit.length - len(hit.path)}/{hit.length}\n\n{alignment_block(hit)}\n"
+                f" Identities = {_aligned(hit).identities}/{hit.length} ({hit.identity:.0f}%), "
+                f"Gaps = {hit.length - len(_aligned(hit).path)}/{hit.length}\n\n{alignment_block(hit)}\n"
             )
 
 
@@ -105,7 +115,7 @@ def a3m(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
     for result in results:
         yield f">{title(result.query)}\n{result.query.sequence}\n"
         for hit in result.hits:
-            row = "".join(t.lower() if q == "-" else t for q, t in zip(*hit.aligned, strict=True))
+            row = "".join(t.lower() if q == "-" else t for q, t in zip(*_aligned(hit).aligned, strict=True))
             ends = "-" * (hit.qstart - 1), "-" * (len(hit.query.sequence) - hit.qend)
             header = f"{hit.target.id}/{hit.tstart}-{hit.tend} {hit.target.description}".rstrip()
             yield f">{header}\n{row.join(ends)}\n"

@@ -1,0 +1,158 @@
+"""Searching by alignment: candidates from the index are screened, aligned and calibrated, in rounds."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from homsearch.align.choice import full_kernel
+from homsearch.align.letters import Letters
+from homsearch.align.sweep import Profile
+from homsearch.averaging import average, spread_out
+from homsearch.calibration.null import DOMAIN, nulls
+from homsearch.calibration.qvalues import qvalues, storey_pi0
+from homsearch.calibration.statistic import Background, Panel
+from homsearch.encoders import Embedding
+from homsearch.hits import Hit
+from homsearch.index.neighbours import Near
+from homsearch.index.reader import Index
+from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, widening, with_letter_evidence
+from homsearch.regions import Regions, trace
+from homsearch.screening import cheap_scores
+from homsearch.sequences import Protein
+
+LETTER_CHECKS = 8  # The nearest and the best-scoring are compared by letters too, significant or not.
+PI0_SAMPLE = 200
+ALWAYS_ALIGNED = 32  # The nearest targets skip the cheap pass.
+FIRST_SHARE = 5  # One in this many of the others is aligned at first.
+PROMISING = 1  # The E-value at which a batch of alignments calls for the next.
+_ROW = np.dtype([("target", "i8"), *((name, "f8") for name in ("score", "reverse", "bits", "p")), ("exact", "?")])
+
+
+class AligningRanker:
+    def __init__(self, index: Index, threads: int, device: torch.device) -> None:
+        self.database, self.neighbours = index.database, index.neighbours
+        self.scoring, self.panel = index.model.scoring, Panel.stored_in(index.model)
+        self.null, self.kernel = nulls(index.model.null, index.manifest.decoys), full_kernel(device, threads)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """Targets that no query selected."""
+        return np.random.default_rng(0).permutation(len(self.database))[:PI0_SAMPLE].copy()
+
+    def rank(self, sequence: str, vectors: Embedding, limit: float, iterations: int) -> Ranking:
+        """Search, then search again with the average of the query and its confident hits.
+
+        A hit's figures do not depend on `limit`.
+        """
+        letters, used = Letters(sequence), np.empty(0, np.int64)
+        pool = _Candidates(self, letters, vectors)
+        ranking = pool.search(limit)
+        for _ in range(iterations - 1):
+            confident = ranking.targets[(ranking.qvalues <= CONFIDENT) & ~ranking.letters_only]
+            found = map(self.database.read, confident[spread_out(len(confident))].tolist())
+            members = [member for protein, member in found if protein.sequence != sequence]
+            if not members or np.isin(confident, used).all():
+                break
+            averaged = average(vectors, ((m, trace(pool.background.ahead, m)) for m in members))
+            pool, used = _Candidates(self, letters, averaged), confident
+            pool.add(ranking.targets[ranking.qvalues <= CONFIDENT], all_letters=True)
+            ranking = pool.search(limit)
+        return ranking
+
+    def average(self, members: Sequence[Embedding], paths: Sequence[np.ndarray] | None) -> Embedding:
+        """A set's query. Without `paths`, the other members are aligned with the first."""
+        first, *others = members
+        profile = self.scoring.profile(first.residues)
+        return average(first, zip(others, paths or [trace(profile, m) for m in others], strict=True))
+
+    def rows(self, query: Protein, ranking: Ranking) -> Callable[[int], list[Hit]]:
+        return Regions(self.database, self.null(len(query.sequence)), query, ranking).hits
+
+
+class _Candidates:
+    """One round's targets, as far as aligned. `p` is a lower bound until the reversed query makes it `exact`."""
+
+    def __init__(self, ranker: AligningRanker, letters: Letters, query: Embedding) -> None:
+        self.ranker, self.database, self.query, self.letters = ranker, ranker.database, query, letters
+        self.background = Background(query, ranker.scoring, ranker.panel)
+        self.rows, self.null = np.empty(0, _ROW), ranker.null(len(query.residues))
+        self.pi0: float | None = None
+
+    def _align(self, profile: Profile, targets: np.ndarray) -> np.ndarray:
+        return self.database.align(self.ranker.kernel, profile, targets)
+
+    def _pvalues(self, targets: np.ndarray, scores: np.ndarray, reverse: np.ndarray | float) -> np.ndarray:
+        return self.null.pvalues(self.background.statistics(scores, reverse), self.database.lengths[targets])
+
+    def search(self, limit: float) -> Ranking:
+        first, seen = int(CANDIDATES * min(max(1, self.background.length / DOMAIN), 16)), np.empty(0, np.int64)
+        for count in widening(first, len(self.database)):
+            near = self.ranker.neighbours.nearest(self.query.windows, count)
+            new = ~np.isin(near.targets, seen) if len(seen) else slice(None)
+            self._screen(Near(*(column[new] for column in near)))
+            confident, seen = self.rows["target"][self._settle(CONFIDENT) <= CONFIDENT], near.targets
+            # While the far half still holds hits, the family goes on.
+            if len(confident) <= 3 or np.isin(seen[len(seen) // 2 :], confident).sum() <= count // 128:
+                break
+        return self._ranking(limit)
+
+    def _screen(self, near: Near) -> None:
+        """Align the nearest targets, and the others by their cheap scores until nothing promising turns up."""
+        rest = Near(*(column[ALWAYS_ALIGNED:] for column in near))
+        scores = cheap_scores(self.query, rest, self.database, self.ranker.scoring)
+        queue = np.append(near.targets[:ALWAYS_ALIGNED], rest.targets[np.argsort(-scores, kind="stable")])
+        size = 2 * ALWAYS_ALIGNED + len(scores) // FIRST_SHARE
+        while len(queue):
+            last = self.add(queue[:size])[-size // 4 :]
+            if len(last) and (last * len(self.database) > PROMISING).all():
+                break
+            queue = queue[size:]
+
+    def add(self, targets: np.ndarray, *, all_letters: bool = False) -> np.ndarray:
+        """Align those that are new, and return their p-values."""
+        targets = targets[~np.isin(targets, self.rows["target"])] if len(self.rows) else targets
+        rows, scores = np.zeros(len(targets), _ROW), self._align(self.background.ahead, targets)
+        rows["target"], rows["score"], rows["exact"] = targets, scores, scores <= 0
+        rows["p"] = self._pvalues(targets, scores, 0.0)
+        checked = (rows["p"] * len(self.database) <= 1) | all_letters
+        # Amid hundreds of close homologs, the rest are likely members that the trunk misread.
+        checked |= np.count_nonzero(self.rows["bits"]) > CANDIDATES // 2
+        checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
+        rows["bits"][checked] = self.database.letter_bits(self.letters, targets[checked])
+        self.rows = np.concatenate([self.rows, rows], dtype=_ROW) if len(self.rows) else rows
+        return with_letter_evidence(rows["p"], rows["bits"])
+
+    def _combined(self) -> np.ndarray:
+        return with_letter_evidence(self.rows["p"], self.rows["bits"])
+
+    def _pi0(self) -> float:
+        """Storey's estimate costs a sample of alignments, and only matters when hits abound."""
+        size = len(self.database)
+        if self.pi0 is None and np.count_nonzero(self._combined() * size <= CONFIDENT) > size / 10:
+            sample = self.ranker.sample
+            self.pi0 = storey_pi0(self._pvalues(sample, self._align(self.background.ahead, sample), 0.0))
+        return self.pi0 or 1.0
+
+    def _settle(self, limit: float) -> np.ndarray:
+        """Q-values, exact up to `limit`: the reversed query is aligned wherever it could matter."""
+        rows, size, pi0 = self.rows, len(self.database), self._pi0()
+        hopeful = qvalues(self._combined(), size, pi0)
+        if not (todo := np.flatnonzero((hopeful <= limit) & ~rows["exact"])).size:
+            return hopeful
+        targets = rows["target"][todo]
+        rows["reverse"][todo], rows["exact"][todo] = self._align(self.background.reverse, targets), True
+        rows["p"][todo] = self._pvalues(targets, rows["score"][todo], rows["reverse"][todo])
+        return qvalues(self._combined(), size, pi0)
+
+    def _ranking(self, limit: float) -> Ranking:
+        q, p = self._settle(limit), self._combined()
+        order = np.lexsort((self.rows["target"], -self.rows["score"], -self.rows["bits"], p))
+        order = order[q[order] <= limit]
+        rows, p = self.rows[order], p[order]
+        statistics = self.background.statistics(rows["score"], rows["reverse"])
+        letters_only = (p < rows["p"]) & (rows["p"] * len(self.database) > 1) & (q[order] <= CONFIDENT)
+        return Ranking(
+            self.query, self.background, rows["target"], rows["score"], statistics, p, q[order], letters_only
+        )

@@ -1,0 +1,58 @@
+"""FAISS's inverted lists, for a database that is too large to scan."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from homsearch.files import file_checksum, replacing
+from homsearch.index.shard import Shard, damaged
+
+SCANNED_WINDOWS = 60_000  # What one search reads, about.
+
+
+def write_inverted_lists(folder: Path, shards: Sequence[Shard], threads: int) -> dict[str, Any]:
+    """Cluster the windows, and return the manifest's entry for the file."""
+    faiss.omp_set_num_threads(threads)
+    total = sum(len(shard.data["windows"]) for shard in shards)
+    lists = min(int(2 * math.sqrt(total)), 16_384)
+    step, seen, sample = max(1, total // (40 * lists)), 0, []
+    for shard in shards:  # The same sample however the proteins are sharded.
+        sample.append(shard.windows()[-seen % step :: step].astype(np.float32))
+        seen += len(shard.data["windows"])
+        shard.release()
+    width, quantisers = sample[0].shape[1], faiss.ScalarQuantizer
+    kind = quantisers.QT_4bit if shards[0].compact else quantisers.QT_8bit_direct_signed
+    centres = faiss.IndexFlatIP(width)
+    index = faiss.IndexIVFScalarQuantizer(centres, width, lists, kind, faiss.METRIC_INNER_PRODUCT, False)
+    index.cp.spherical, index.cp.niter = True, 10
+    if faiss.get_num_gpus():
+        index.clustering_index = on_gpus = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(width))  # noqa: F841
+    index.train(np.concatenate(sample))
+    for shard in shards:
+        index.add(shard.windows().astype(np.float32))
+        shard.release()
+    index.nprobe = max(16, SCANNED_WINDOWS * lists // total)
+    unnamed = folder / "neighbours-new.faiss"
+    with replacing(unnamed) as path, path.open("wb") as file:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
+    checksum = file_checksum(unnamed)
+    return {"file": unnamed.replace(folder / f"neighbours-{checksum:08x}.faiss").name, "checksum": checksum}
+
+
+class InvertedLists:
+    def __init__(self, folder: Path, stored: dict[str, Any]) -> None:
+        path = folder / stored["file"]
+        if not path.is_file() or file_checksum(path) != stored["checksum"]:
+            raise damaged(path, "it is missing or differs from what was written")
+        self.index: Any = faiss.read_index(str(path))
+
+    def __call__(self, windows: np.ndarray, depth: int) -> np.ndarray:
+        faiss.omp_set_num_threads(1)  # Per thread: queries run side by side.
+        # At full depth, this probes every list.
+        probes = max(self.index.nprobe, 8 * depth * self.index.nlist // self.index.ntotal)
+        options = faiss.SearchParametersIVF(nprobe=probes)  # type: ignore[call-arg]
+        return self.index.search(windows.astype(np.float32), depth, params=options)[1]

@@ -1,0 +1,81 @@
+"""Sharing work among the workers of a Dask cluster."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import torch
+
+from homsearch.devices import choose_device
+from homsearch.encoders import Embedding
+from homsearch.encoders.encoder import Encoder
+from homsearch.encoders.model import Model
+from homsearch.errors import ProgramError
+from homsearch.extras import optional
+from homsearch.parallel import in_batches
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+R = TypeVar("R")
+TASK_RESIDUES = 50_000  # Some seconds of work, which is all that a lost worker costs.
+CONNECT_SECONDS = 10
+_opened: dict[Hashable, Any] = {}
+_opening = threading.Lock()
+
+
+def kept_open(key: Hashable, make: Callable[[], T]) -> T:
+    """On a worker: the model or index that its tasks share, loaded once."""
+    torch.set_num_threads(1)  # Dask runs a task on each core.
+    with _opening:
+        if key not in _opened:
+            _opened.clear()
+            _opened[key] = make()
+        return _opened[key]
+
+
+def remote_map(scheduler: str, function: Callable[[Any, T], R], common: Any, items: Iterable[T]) -> Iterator[R]:
+    """`function(common, item)` for each item, in order. Dask gives a lost worker's tasks to the others."""
+    dask = optional("distributed", "--scheduler")
+    try:
+        client = dask.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ProgramError(f"cannot reach the Dask scheduler {scheduler}: {error}") from None
+    with client:
+        if not client.nthreads():
+            log.info("waiting for a worker to join %s", scheduler)
+        shared, pending = client.submit(lambda: common, pure=False), deque[Any]()
+        try:
+            for item in items:
+                pending.append(client.submit(partial(_call, function, item), shared, pure=False))
+                if len(pending) > 8 + 4 * sum(client.nthreads().values()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except (dask.KilledWorker, dask.client.FutureCancelledError) as error:
+            raise ProgramError(f"the cluster at {scheduler} failed ({error}); run this again") from None
+
+
+def _call(function: Callable[[Any, T], R], item: T, common: Any) -> R:
+    """Bound inside a `partial`, an item's strings and tuples cannot be taken for Dask's own keys."""
+    return function(common, item)
+
+
+def _encode(common: tuple[Model, str, str], sequences: list[str]) -> list[Embedding]:
+    model, checksum, device = common
+    encoder = kept_open((checksum, device), lambda: Encoder(model, choose_device(device)))
+    return [e for batch in in_batches(sequences, len, encoder.batch_tokens) for e in encoder.encode_batch(batch)]
+
+
+class RemoteEncoder:
+    """Embeds on the workers. The vectors come back, so they need no folder in common."""
+
+    def __init__(self, model: Model, scheduler: str, device: str) -> None:
+        self.common, self.scheduler = (model, model.checksum, device), scheduler
+
+    def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]:
+        tasks = in_batches(sequences, len, TASK_RESIDUES)
+        return chain.from_iterable(remote_map(self.scheduler, _encode, self.common, tasks))
