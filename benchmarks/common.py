@@ -5,7 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from homsearch.encoders.language import Encoder
+from homsearch.devices import choose_device
+from homsearch.encoders.encoder import Encoder
 from homsearch.index.reader import Index
 from homsearch.index.shard import Shard, write_shard
 from homsearch.index.writer import Writer
@@ -20,6 +21,7 @@ def arguments(description, checks):
     parser.add_argument("--model", default="default")
     parser.add_argument("--part", default="test", choices=["validation", "test"], help="which SCOPe queries")
     parser.add_argument("--iterations", type=int)
+    parser.add_argument("--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     args.options = {"iterations": args.iterations} if args.iterations else {}
@@ -34,12 +36,12 @@ def index_of(args, name, proteins):
     return build_index(proteins, index=args.work / f"{name}-{Path(args.model).name}", model=args.model)
 
 
-def part_of(index, numbers, encoder=None):
+def part_of(index, numbers, encoder=None, compact=False):
     """A temporary index of some of an index's proteins, calibrated afresh but not embedded again."""
     scratch = tempfile.TemporaryDirectory()
     path = Path(scratch.name) / f"shard-{0:024x}.h5"
-    write_shard(path, *zip(*map(index.database.read, numbers), strict=True))
-    writer = Writer(path.parent, index.model, encoder or Encoder(index.model), thread_count(None))
+    writer = Writer(path.parent, index.model, encoder or Encoder(index.model, choose_device("auto")), thread_count(None), compact)
+    write_shard(path, *zip(*map(index.database.read, numbers), strict=True), writer.codebooks)
     writer.commit([Shard(path)], "", [])
     part = Index(path.parent)
     part.owner = scratch

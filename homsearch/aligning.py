@@ -24,8 +24,9 @@ from homsearch.sequences import Protein
 
 LETTER_CHECKS = 8  # The nearest and the best-scoring are compared by letters too, significant or not.
 PI0_SAMPLE = 200
-ALWAYS_ALIGNED = 32  # The nearest targets skip the cheap pass.
-FIRST_SHARE = 5  # One in this many of the others is aligned at first.
+ALWAYS_ALIGNED = 16  # The nearest targets skip the cheap pass.
+BATCH, BATCH_SHARE = 72, 32  # A batch of alignments, and one more for this many candidates.
+LARGE_FAMILY = 256
 PROMISING = 1  # The E-value at which a batch of alignments calls for the next.
 _ROW = np.dtype([("target", "i8"), *((name, "f8") for name in ("score", "reverse", "bits", "p")), ("exact", "?")])
 
@@ -94,7 +95,7 @@ class _Candidates:
             self._screen(Near(*(column[new] for column in near)))
             confident, seen = self.rows["target"][self._settle(CONFIDENT) <= CONFIDENT], near.targets
             # While the far half still holds hits, the family goes on.
-            if len(confident) <= 3 or np.isin(seen[len(seen) // 2 :], confident).sum() <= count // 128:
+            if len(confident) <= 3 or np.isin(seen[len(seen) // 2 :], confident).sum() <= count // 256:
                 break
         return self._ranking(limit)
 
@@ -103,7 +104,8 @@ class _Candidates:
         rest = Near(*(column[ALWAYS_ALIGNED:] for column in near))
         scores = cheap_scores(self.query, rest, self.database, self.ranker.scoring)
         queue = np.append(near.targets[:ALWAYS_ALIGNED], rest.targets[np.argsort(-scores, kind="stable")])
-        size = 2 * ALWAYS_ALIGNED + len(scores) // FIRST_SHARE
+        size = BATCH + len(queue) // BATCH_SHARE
+        size = len(queue) if len(self.database) <= 2 * BATCH else size
         while len(queue):
             last = self.add(queue[:size])[-size // 4 :]
             if len(last) and (last * len(self.database) > PROMISING).all():
@@ -118,7 +120,7 @@ class _Candidates:
         rows["p"] = self._pvalues(targets, scores, 0.0)
         checked = (rows["p"] * len(self.database) <= 1) | all_letters
         # Amid hundreds of close homologs, the rest are likely members that the trunk misread.
-        checked |= np.count_nonzero(self.rows["bits"]) > CANDIDATES // 2
+        checked |= np.count_nonzero(self.rows["bits"]) > LARGE_FAMILY
         checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
         rows["bits"][checked] = self.database.letter_bits(self.letters, targets[checked])
         self.rows = np.concatenate([self.rows, rows], dtype=_ROW) if len(self.rows) else rows

@@ -12,7 +12,7 @@ from homsearch.encoders import Embedding
 from homsearch.encoders.windows import average_windows
 from homsearch.hits import Hit
 from homsearch.index.reader import Index
-from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, with_letter_evidence, widening
+from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, widening, with_letter_evidence
 from homsearch.sequences import Protein
 
 LETTER_CHECKS = 64

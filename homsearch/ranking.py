@@ -8,7 +8,7 @@ import numpy as np
 from homsearch.calibration.statistic import Background
 from homsearch.encoders import Embedding
 
-CANDIDATES = 512  # For a query of one domain.
+CANDIDATES = 1024  # For a query of one domain.
 CONFIDENT = 0.01  # The q-value at which hits widen the search or join the next round's query.
 LETTER_DISCOUNT = 0.6  # Real strangers share more letters than random sequences do.
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from homsearch.align import Scoring, ungapped
+from homsearch.align import Scoring
 from homsearch.align.ungapped import ungapped_many, ungapped_profile
 from homsearch.encoders import Embedding
 from homsearch.encoders.windows import window_spans
@@ -31,5 +31,5 @@ def cheap_scores(query: Embedding, near: Near, database: Database, scoring: Scor
     for window in np.flatnonzero(np.bincount(windows)).tolist():
         start, end = _surroundings(length)[window] if length > LONGEST else (0, length)
         chosen, profile = windows == window, ungapped_profile(query.residues[start:end], scoring)
-        scores[chosen] = database.align(lambda *a: ungapped_many(*a, ungapped.STRIDE), profile, near.targets[chosen], spans[chosen])
+        scores[chosen] = database.align(ungapped_many, profile, near.targets[chosen], spans[chosen])
     return scores

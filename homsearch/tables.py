@@ -3,9 +3,12 @@
 import csv
 import re
 from collections.abc import Container, Iterator
+from typing import Any
 
 from homsearch.errors import InputError
 from homsearch.sequences import Source, open_text
+
+Rows = list[dict[str, Any]]  # A table that the program makes.
 
 
 def read_rows(source: Source) -> Iterator[tuple[str, list[str]]]:

@@ -10,7 +10,7 @@ from homsearch import Protein
 from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import load_model
 from homsearch.errors import BadIndexError, InputError, ModelError
-from homsearch.index import neighbours, writer
+from homsearch.index import writer
 
 
 def everything(index):
@@ -30,7 +30,7 @@ def test_sharded_extended_and_merged_indexes_equal_one_built_in_one_go(
 
 
 def test_inverted_lists_find_the_same_hits(small, proteins, tmp_path, monkeypatch):
-    monkeypatch.setattr(neighbours, "EXACT_WINDOWS", 10)
+    monkeypatch.setattr(writer, "EXACT_WINDOWS", 10)
     index = homsearch.build_index(proteins[:30], index=tmp_path, model="fast")
     assert homsearch.info(tmp_path).search == "inverted lists"
     assert everything(index) == everything(small)

@@ -12,17 +12,15 @@ from homsearch.align import Scoring
 from homsearch.align.sweep import BEST, Floats, Profile, Words, match_four, start_state
 from homsearch.simd import LANES, kernel, load, maximum, splat, store
 
-STRIDE = 2
-LENIENCY = 0.0
+STRIDE = 4
 
 
 def ungapped_profile(vectors: NDArray[np.int8], scoring: Scoring) -> Profile:
-    scoring = Scoring(scoring.scale, scoring.shift - LENIENCY)
     return scoring.profile(np.concatenate([vectors[k::STRIDE] for k in range(STRIDE)]))
 
 
 @kernel
-def ungapped_many(profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64], STRIDE: int) -> Floats:
+def ungapped_many(profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Floats:
     """Score each `targets[start:end]`, in nats and less the logarithm of both lengths."""
     scores, unmasked = np.empty(len(starts), np.float32), np.empty(0, np.int32)
     n, zero, state = len(profile.words) * LANES, splat(0.0, LANES), start_state(BEST, profile)

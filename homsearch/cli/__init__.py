@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from homsearch.cli import indexing, modelling, searching
+from homsearch.cli import indexing, interpreting, modelling, searching
 from homsearch.cli.console import Messages
 from homsearch.errors import HomsearchError
 
@@ -22,8 +22,11 @@ app = typer.Typer(
 for command in (
     indexing.build_index, searching.query, searching.search, searching.rbh, searching.cluster,
     indexing.add, indexing.merge, indexing.info, modelling.benchmark, modelling.train,
+    modelling.homolog_sets, interpreting.embed,
 ):  # fmt: skip
     app.command()(command)
+app.command("map")(interpreting.draw_map)
+app.add_typer(interpreting.interpret, name="interpret")
 
 
 def main() -> None:

@@ -5,6 +5,9 @@ import sys
 import time
 from datetime import timedelta
 
+_UNITS = {"searching": "queries", "training": "steps", "learning": "epochs", "aligning": "groups"}
+_UNITS |= dict.fromkeys(("psiblast", "hhsearch", "profiles", "vectors", "mutants"), "sequences")
+
 
 def _clear_line() -> str:
     return "\r\x1b[K" if sys.stderr.isatty() else ""
@@ -20,7 +23,7 @@ class Meter:
     """One stage's progress: a line that is redrawn at a terminal, and added now and then to a log."""
 
     def __init__(self, stage: str) -> None:
-        self.stage, self.unit = stage, {"searching": "queries", "training": "steps"}.get(stage, "residues")
+        self.stage, self.unit = stage, _UNITS.get(stage, "residues")
         self.started = self.shown = time.monotonic()
         self.before: int | None = None  # What an earlier, killed run had done.
         # Hits that go to the same terminal would break into the line.

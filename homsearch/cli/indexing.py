@@ -8,37 +8,81 @@ from typer import Argument, Exit, Option, echo
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, Files, Force, IndexArgument, IndexFolder, ModelName, Threads
+from homsearch.cli.shared import (
+    Device,
+    Files,
+    FindRegions,
+    Force,
+    IndexArgument,
+    IndexFolder,
+    ModelName,
+    RegionTable,
+    Scheduler,
+    Threads,
+)
+from homsearch.protembed.settings import LabelTask, ProtEmbedSettings
 
 if TYPE_CHECKING:
     from homsearch.index.reader import Index
 
 log = logging.getLogger(__name__)
+USUAL = ProtEmbedSettings()
 
 
 def _announce(index: "Index") -> None:
-    log.info("%s holds %s proteins", index.folder, f"{len(index.database):,}")
+    kind = "regions" if index.model.encoder == "cnn" else "proteins"
+    log.info("%s holds %s %s", index.folder, f"{len(index.database):,}", kind)
 
 
 def build_index(
     files: Files,
     index: Annotated[Path | None, Option(metavar="DIR", help="Default: index/<first file's stem>.")] = None,
     model: ModelName = "default",
+    compact: Annotated[bool, Option("--compact", help="A third of the size, for a little sensitivity.")] = False,
+    regions: RegionTable = None,
+    find_regions: FindRegions = False,
     device: Device = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
     force: Force = False,
+    features: Annotated[str, Option(help="ProtEmbed: psiblast, hhsearch, or a table of hits.")] = "psiblast",
+    labels: Annotated[Path | None, Option(metavar="TABLE", help="ProtEmbed: identifiers and classes.")] = None,
+    label_task: Annotated[LabelTask, Option(help="ProtEmbed: how it learns --labels.")] = USUAL.label_task,
+    structure_pairs: Annotated[
+        Path | None, Option(metavar="TABLE", help="ProtEmbed: two identifiers and a structure score.")
+    ] = None,
+    structure_cutoff: Annotated[float, Option(help="ProtEmbed: the score of a similar pair.")] = USUAL.structure_cutoff,
+    dimensions: Annotated[int | None, Option(help="ProtEmbed: 250, or 100 for hhsearch.")] = None,
+    learning_rate: Annotated[float | None, Option(help="ProtEmbed: 0.05, or 0.02 for hhsearch.")] = None,
+    epochs: Annotated[int, Option(help="ProtEmbed: rounds of 20,000 tuples.")] = USUAL.epochs,
+    sigma: Annotated[float, Option(help="ProtEmbed: a hit weighs exp(-E/sigma).")] = USUAL.sigma,
 ) -> None:
     """Embed proteins into an index. Run it again to resume."""
-    _announce(
-        homsearch.build_index(
-            files, index=index, model=model, device=device, threads=threads, force=force, progress=Meter
-        )
-    )
+    built = homsearch.build_index(
+        files, index=index, model=model, compact=compact, regions=regions, find_regions=find_regions,
+        device=device, threads=threads, scheduler=scheduler, force=force, progress=Meter,
+        features=features, labels=labels, label_task=label_task, structure_pairs=structure_pairs,
+        structure_cutoff=structure_cutoff, dimensions=dimensions, learning_rate=learning_rate,
+        epochs=epochs, sigma=sigma,
+    )  # fmt: skip
+    _announce(built)
 
 
-def add(files: Files, index: IndexFolder = None, device: Device = "auto", threads: Threads = None) -> None:
+def add(
+    files: Files,
+    index: IndexFolder = None,
+    regions: RegionTable = None,
+    find_regions: FindRegions = False,
+    device: Device = "auto",
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+) -> None:
     """Add proteins to an index, embedding only the new ones."""
-    _announce(homsearch.add_to_index(files, index=index, device=device, threads=threads, progress=Meter))
+    extended = homsearch.add_to_index(
+        files, index=index, regions=regions, find_regions=find_regions, device=device, threads=threads,
+        scheduler=scheduler, progress=Meter,
+    )  # fmt: skip
+    _announce(extended)
 
 
 def merge(

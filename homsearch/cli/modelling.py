@@ -9,8 +9,8 @@ from typer import Argument, Option, echo
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, Iterations, Threads
-from homsearch.options import ITERATIONS
+from homsearch.cli.shared import Device, Iterations, Threads, check_output
+from homsearch.options import FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
 from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
@@ -99,3 +99,18 @@ def train(
     )  # fmt: skip
     measure = "The share picked from 400" if encoder == "cnn" else "ROC1"
     log.info("%s on the held-out sets is %.3f; use the model with `build-index --model %s`", measure, score, output)
+
+
+def homolog_sets(
+    groups: Annotated[Path, Argument(help="A folder with a file for each ortholog group, or labelled FASTA.")],
+    regions: Annotated[Path, Option(metavar="TABLE", help="Protein, start and end of each reference region.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Labelled FASTA, for `train`.")],
+    fewest: Annotated[int, Option(help="Sequences that a set must keep.")] = FEWEST_HOMOLOGS,
+    redundancy: Annotated[float, Option(help="Higher drops more homologs that are alike.")] = REDUNDANCY,
+    threads: Threads = None,
+) -> None:
+    """Cut sets of homologous regions out of aligned ortholog groups."""
+    check_output(output, [groups, regions])
+    homsearch.homolog_sets(
+        groups, regions, output, fewest=fewest, redundancy=redundancy, threads=threads, progress=Meter
+    )

@@ -1,6 +1,5 @@
 """Commands that search."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,7 +9,18 @@ from typer import Argument, Option
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, IndexArgument, IndexFolder, Iterations, ModelName, Output, Threads
+from homsearch.cli.shared import (
+    Device,
+    File,
+    IndexArgument,
+    IndexFolder,
+    Iterations,
+    ModelName,
+    Output,
+    Scheduler,
+    Threads,
+    check_output,
+)
 from homsearch.errors import InputError
 from homsearch.options import COVERAGE, ITERATIONS, QVALUE
 from homsearch.report.columns import Format, choose_columns
@@ -36,22 +46,6 @@ AsSet = Annotated[
 ]
 FormatName = Annotated[Format | None, Option("--format", help="Default: table at a terminal, else tsv.")]
 Columns = Annotated[str | None, Option(metavar="A,B", help="Columns to write; +A,B adds to the usual ones.")]
-File = Annotated[Path, Argument(help="FASTA, GenBank or EMBL, maybe compressed.")]
-
-
-def _check_output(output: Path | None, inputs: Sequence[str | Path], *, folder_allowed: bool = False) -> None:
-    """Refuse a wrong --output before the long work."""
-    if output is None or str(output) == "-":
-        return
-    folder = output if output.is_dir() else output.parent
-    if output.is_dir() and not folder_allowed:
-        raise InputError(f"{output} is a folder; give --output a file name")
-    if not folder.is_dir() or not os.access(output if output.exists() else folder, os.W_OK):
-        raise InputError(f"cannot write {output}: its folder is missing, or it is read-only")
-    if output.is_file() and any(os.path.exists(source) and output.samefile(source) for source in inputs):
-        raise InputError(f"{output} is also an input; choose another --output")
-    if output.is_file() and output.suffix in (".json", ".h5", ".faiss") and any(folder.glob("shard-*.h5")):
-        raise InputError(f"{output} is part of an index; choose another --output")
 
 
 def _writer(
@@ -59,7 +53,7 @@ def _writer(
 ) -> Callable[[Iterable["Result"]], None]:
     chosen: Format = kind or ("table" if output is None and sys.stdout.isatty() else "tsv")
     choose_columns(columns, chosen)
-    _check_output(output, inputs, folder_allowed=chosen == "a3m")
+    check_output(output, inputs, folder_allowed=chosen == "a3m")
     return lambda results: homsearch.write_results(results, output, format=chosen, columns=columns)
 
 
@@ -80,14 +74,15 @@ def query(
     output: Output = None,
     device: Device = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Search an index for homologs."""
     write = _writer(output, kind, columns, queries)
     write(
         homsearch.query(
-            queries, index=index, qvalue=qvalue, evalue=evalue, iterations=iterations, 
+            queries, index=index, qvalue=qvalue, evalue=evalue, iterations=iterations,
             max_hits=max_hits, min_coverage=min_coverage, no_self=no_self, as_set=as_set,
-            device=device, threads=threads, progress=Meter,
+            device=device, threads=threads, scheduler=scheduler, progress=Meter,
         )
     )  # fmt: skip
 
@@ -113,7 +108,7 @@ def search(
     write = _writer(output, kind, columns, [queries, database])
     write(
         homsearch.search(
-            queries, database, model=model, qvalue=qvalue, evalue=evalue, iterations=iterations, 
+            queries, database, model=model, qvalue=qvalue, evalue=evalue, iterations=iterations,
             max_hits=max_hits, min_coverage=min_coverage, no_self=no_self, as_set=as_set,
             device=device, threads=threads, progress=Meter,
         )
@@ -140,6 +135,7 @@ def rbh(
 
 def cluster(
     index: IndexArgument = None,
+    named: IndexFolder = None,
     qvalue: Annotated[float, Option(help="Highest q-value of a link.")] = QVALUE,
     min_coverage: Annotated[float, Option(help="Least share of both proteins that a link spans.")] = COVERAGE,
     output: Output = None,
@@ -148,8 +144,8 @@ def cluster(
     """Group an index's proteins into families."""
     from homsearch.report.output import write_text
 
-    _check_output(output, [])
+    check_output(output, [])
     families = homsearch.cluster(
-        index, qvalue=qvalue, min_coverage=min_coverage, threads=threads, progress=Meter
+        index or named, qvalue=qvalue, min_coverage=min_coverage, threads=threads, progress=Meter
     )
     write_text((f"{head}\t{member}\n" for head, members in families.items() for member in members), output)

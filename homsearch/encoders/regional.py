@@ -8,7 +8,7 @@ from torch import Tensor
 
 from homsearch.encoders import Embedding
 from homsearch.encoders.model import Model
-from homsearch.encoders.towers import NETWORKS, Regions, RegionNetwork, pool
+from homsearch.encoders.towers import NETWORKS, RegionNetwork, Regions, pool
 from homsearch.encoders.windows import round_windows
 from homsearch.errors import InputError
 

@@ -56,24 +56,28 @@ class Regions(NamedTuple):
 
 def pool(activations: Tensor) -> Tensor:
     """Each channel's maximum, then each channel's scaled mean."""
-    return torch.cat([activations.amax(-1), MEAN_SCALE * activations.mean(-1)], -1)
+    planes = activations[:, :, None]
+    return torch.cat([F.adaptive_max_pool2d(planes, 1), MEAN_SCALE * F.adaptive_avg_pool2d(planes, 1)], 1).flatten(1)
 
 
 class Convolutions(nn.Module):
-    """The three layers whose pooled output is a region's 512 features."""
+    """The three layers whose pooled output is a region's 512 features.
+
+    They read a region as an image one row high, as only images have the fast channels-last kernels.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.first = nn.ModuleList(nn.Conv1d(20, 5 * (k + 1), k, padding=k // 2) for k in (1, 3, 5))
-        self.second, self.norm = nn.Conv1d(60, CHANNELS, 5, padding=2), nn.BatchNorm1d(CHANNELS)
-        self.third = nn.Conv1d(CHANNELS, CHANNELS, 7, padding=3)
+        self.first = nn.ModuleList(nn.Conv2d(20, 5 * (k + 1), (1, k), padding=(0, k // 2)) for k in (1, 3, 5))
+        self.second, self.norm = nn.Conv2d(60, CHANNELS, (1, 5), padding=(0, 2)), nn.BatchNorm2d(CHANNELS)
+        self.third = nn.Conv2d(CHANNELS, CHANNELS, (1, 7), padding=(0, 3))
 
     def activations(self, tokens: Tensor, channels: slice = slice(None)) -> Tensor:
         """(regions, channels, places), for tokens of any length."""
-        x = (tokens[:, None] == torch.arange(UNKNOWN, device=tokens.device)[:, None]).float()
-        x = torch.cat([convolution(x) for convolution in self.first], 1).relu()
+        x = (tokens[:, None, :, None] == torch.arange(UNKNOWN, device=tokens.device)).float().permute(0, 3, 1, 2)
+        x = self.norm(self.second(torch.cat([convolution(x) for convolution in self.first], 1).relu_()).relu_())
         weight, bias = self.third.weight, self.third.get_parameter("bias")
-        return F.conv1d(self.norm(self.second(x).relu()), weight[channels], bias[channels], padding=3).relu()
+        return F.conv2d(x, weight[channels], bias[channels], padding=(0, 3)).relu_().squeeze(2)
 
 
 class Tower(Convolutions):
@@ -81,14 +85,14 @@ class Tower(Convolutions):
 
     def __init__(self) -> None:
         super().__init__()
-        self.last_norm = nn.BatchNorm1d(CHANNELS)
+        self.last_norm = nn.BatchNorm2d(CHANNELS)
         self.dense = nn.Sequential(
             *(nn.Linear(2 * CHANNELS, CHANNELS), nn.ReLU(), nn.BatchNorm1d(CHANNELS)),
             *(nn.Linear(CHANNELS, CHANNELS), nn.ReLU(), nn.BatchNorm1d(CHANNELS)),
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.dense(pool(self.last_norm(self.activations(tokens))))
+        return self.dense(pool(self.last_norm(self.activations(tokens).unsqueeze(2)).squeeze(2)))
 
 
 class PaperNetwork(nn.Module):

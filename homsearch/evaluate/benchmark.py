@@ -7,8 +7,9 @@ from pathlib import Path
 
 from homsearch.errors import InputError
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
-from homsearch.evaluate.plots import draw, new_figure
+from homsearch.evaluate.plots import draw
 from homsearch.evaluate.tables import read_hit_table
+from homsearch.figures import drawing
 from homsearch.index.build import build_index
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
@@ -72,9 +73,8 @@ def benchmark(
     asked = list(dict.fromkeys(protein.id for protein in read_proteins(queries))) if queries else list(labels)
     if unknown := [name for name in asked if name not in labels]:
         raise InputError(f"{len(unknown)} of the queries are not in {database}: {first_few(unknown)}")
-    figure = new_figure(Path(plot)) if plot else None
     others = {str(table): Judgement(read_hit_table(table, labels), asked, labels) for table in hits}
-    with tempfile.TemporaryDirectory(prefix="homsearch-") as scratch:
+    with drawing(plot) as figure, tempfile.TemporaryDirectory(prefix="homsearch-") as scratch:
         folder = Path(index or scratch)
         if model is None and index and (folder / MANIFEST).exists():
             built = Index(folder)
@@ -91,9 +91,8 @@ def benchmark(
             )
         searcher = Searcher(built, device=device, threads=threads)
         ours = Judgement(rank_stored(searcher, list(labels), asked, iterations, progress), asked, labels)
-    if figure and plot:
-        draw(figure, {"homsearch": ours, **others})
-        figure.savefig(plot, dpi=130)
+        if figure:
+            draw(figure, {"homsearch": ours, **others})
     tests = ("roc1", "roc50")
     return {"homsearch": ours.summary()} | {
         name: other.summary() | {f"wilcoxon_{measure}": wilcoxon(ours, other, measure) for measure in tests}

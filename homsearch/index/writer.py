@@ -91,7 +91,7 @@ class Writer:
         return self.model.checksum + " compact" * self.compact
 
     @cached_property
-    def _codebooks(self) -> list[np.ndarray]:
+    def codebooks(self) -> list[np.ndarray]:
         """From the model's panel, so that a protein's codes do not depend on its shard."""
         panel = Panel.stored_in(self.model) if self.compact else None
         return [learn_codebook(panel.residues), learn_codebook(panel.windows)] if panel else []
@@ -127,7 +127,7 @@ class Writer:
             remembered |= {s: Embedding(fresh[s].residues.copy(), fresh[s].windows.copy()) for s in plan.remember}
             if not plan.finished:
                 vectors = [fresh.get(p.sequence) or remembered[p.sequence] for p in plan.proteins]
-                write_shard(plan.path, plan.proteins, vectors, self._codebooks)
+                write_shard(plan.path, plan.proteins, vectors, self.codebooks)
             shards.append(plan.finished or Shard(plan.path))
             plan.proteins, plan.new = [], []  # `tee` holds on to dozens of plans.
         next(embeddings, None)  # Lets the encoder wind up.

@@ -2,32 +2,18 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from homsearch.encoders.windows import window_distance
-from homsearch.hits import Hit, Result
+from homsearch.hits import Result
+from homsearch.maps import neighbourhood
 from homsearch.report.columns import COLUMNS, DEFAULT
 from homsearch.report.text import alignment_block
 from homsearch.searching import Searcher
 
 MOST_ROWS, MAPPED = 200, 40
-
-
-def neighbourhood(hits: list[Hit], searcher: Searcher) -> list[list[float]]:
-    """Classical multidimensional scaling of the query, then the hits, by their distances."""
-    vectors = [searcher.index.database.read(hit.number)[1].windows for hit in hits]
-    distances = np.zeros((len(hits) + 1, len(hits) + 1))
-    distances[0, 1:] = [hit.distance for hit in hits]
-    for a, b in combinations(range(len(hits)), 2):
-        distances[a + 1, b + 1] = window_distance(vectors[a], vectors[b])
-    centring = np.eye(len(distances)) - 1 / len(distances)
-    # 1 - cosine is already half a squared Euclidean distance.
-    values, axes = np.linalg.eigh(-centring @ (distances + distances.T) @ centring)
-    return (axes[:, -2:] * np.sqrt(values[-2:].clip(0)))[:, ::-1].round(3).tolist() if hits else []
 
 
 def _describe(result: Result, searcher: Searcher) -> dict[str, Any]:
@@ -48,7 +34,7 @@ def _describe(result: Result, searcher: Searcher) -> dict[str, Any]:
         "hits": rows,
         "null": np.stack([grid, np.log10(expected)], 1).round(3).tolist(),
         "mapped": mapped,
-        "map": neighbourhood([hits[k] for k in mapped], searcher),
+        "map": neighbourhood([hits[k] for k in mapped], searcher.index).round(3).tolist(),
     }
 
 

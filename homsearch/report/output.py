@@ -5,7 +5,10 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import chain, starmap
 from pathlib import Path
+
+import numpy as np
 
 from homsearch.errors import InputError
 from homsearch.files import replacing
@@ -14,6 +17,7 @@ from homsearch.jobs import Results
 from homsearch.report import html, text
 from homsearch.report.columns import Format, choose_columns
 from homsearch.sequences import first_few
+from homsearch.tables import Rows
 
 log = logging.getLogger(__name__)
 _WRITERS = {
@@ -38,6 +42,18 @@ def write_text(pieces: Iterable[str], output: str | Path | None) -> None:
     else:
         with replacing(Path(output).resolve()) as path, path.open("w", encoding="utf-8") as file:
             file.writelines(pieces)
+
+
+def write_table(rows: Rows, output: str | Path | None) -> None:
+    """Tab-separated, under a header."""
+
+    def shown(name: str, value: object) -> str:
+        if isinstance(value, float | np.floating):
+            return f"{value:.4g}"
+        return "NA" if value is None else text.cell(name, " ".join(str(value).split()))
+
+    lines = chain(rows[:1], (starmap(shown, row.items()) for row in rows))
+    write_text(("\t".join(line) + "\n" for line in lines), output)
 
 
 def _summarised(results: Iterable[Result]) -> Iterator[Result]:

@@ -12,9 +12,9 @@ LINE = 60
 NO_ALIGNMENT = "disordered regions have no alignment to show; choose another --format"
 
 
-def _cell(name: str, hit: Hit) -> str:
-    text = COLUMNS[name].text(hit)
-    if name in ("description", "organism") and text.startswith(("=", "+", "-", "@")):
+def cell(name: str, text: str) -> str:
+    """A value of the column `name`, safe in a table."""
+    if name in ("description", "organism", "label") and text.startswith(("=", "+", "-", "@")):
         return f"'{text}"  # A spreadsheet would run it as a formula.
     if text.startswith('"'):  # Readers of tables would swallow the following cells.
         return '"' + text.replace('"', '""') + '"'
@@ -23,7 +23,7 @@ def _cell(name: str, hit: Hit) -> str:
 
 def rows(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
     for result in results:
-        yield "".join("\t".join([_cell(name, hit) for name in columns]) + "\n" for hit in result.hits)
+        yield "".join("\t".join([cell(name, COLUMNS[name].text(hit)) for name in columns]) + "\n" for hit in result.hits)
 
 
 def tsv(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:

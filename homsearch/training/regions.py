@@ -32,16 +32,21 @@ log = logging.getLogger(__name__)
 QUERY_SET, TARGETS = 8, 400
 PER_SET, CROPPED, MUTATED, OTHER_SOURCES = 4, 0.3, 0.1, 0.5  # For the shared network.
 PANEL_SIZE, MOST_CALIBRATING = 1000, 4000
+MOST_JUDGED = 10  # Of a held-out set's members.
+
+
+def _spread(group: list[Member], most: int) -> list[Member]:
+    return [group[k] for k in np.unique(np.arange(most) * len(group) // most)]
 
 
 class RegionSets:
     """Sets of `fewest` or more members, with the members of each in one run of `sequences`."""
 
-    def __init__(self, members: Sequence[Member], fewest: int) -> None:
+    def __init__(self, members: Sequence[Member], fewest: int, most: int | None = None) -> None:
         groups = defaultdict(list)
         for member in members:
             groups[member.set].append(member)
-        sets = [group for group in groups.values() if len(group) >= fewest]
+        sets = [_spread(group, most or len(group)) for group in groups.values() if len(group) >= fewest]
         self.sequences = [m.sequence[m.start : m.end] for group in sets for m in group]
         self.sizes = np.array([len(group) for group in sets], int)
         self.firsts = np.cumsum(self.sizes) - self.sizes
@@ -95,7 +100,7 @@ class RegionObjective:
             Regions.cut(self.tokens, self.starts[part], self.lengths[part], self.device)
             for part in (members[: self.size, 1:].ravel(), members[:, 0])
         )
-        with torch.autocast("cuda", torch.bfloat16, self.device.type == "cuda"):
+        with torch.autocast(self.device.type, torch.bfloat16):
             means, outputs = self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)), self.network(targets)
         scores = means.float().mean(1) @ outputs.float().T
         return {"set": F.cross_entropy(scores, torch.arange(len(scores), device=self.device))}
@@ -113,7 +118,7 @@ class RegionObjective:
         mutated = np.flatnonzero(rng.random(len(tokens)) < MUTATED)
         tokens[mutated] = _substitutes()[tokens[mutated], rng.integers(256, size=len(mutated))]
         regions = Regions.cut(tokens, np.cumsum(kept) - kept, kept, self.device)
-        with torch.autocast("cuda", torch.bfloat16, self.device.type == "cuda"):
+        with torch.autocast(self.device.type, torch.bfloat16):
             outputs = self.network(regions._replace(lengths=torch.from_numpy(lengths).to(self.device)))
         grouped = outputs.unflatten(0, (-1, PER_SET))
         rest = F.normalize(grouped.sum(1, keepdim=True) - grouped, dim=2).flatten(0, 1)
@@ -126,7 +131,7 @@ def _calibrate(model: Model, training: RegionSets, held: RegionSets, device: tor
     """Add the scale of each space, the better space to search in, a panel, and the null of strangers."""
     rng, encoder, scores = np.random.default_rng(0), RegionEncoder(model, device), {}
     sets = rng.permutation(np.flatnonzero(training.sources == 0))
-    sample = [training.sequences[k] for k in training.draw(sets[:MOST_CALIBRATING], 3, rng).T.ravel()]
+    sample = [training.sequences[k] for k in training.draw(sets[:MOST_CALIBRATING], 2, rng).T.ravel()]
     for space in ("features", "output"):
         values = describe(encoder.network, sample, space)
         model.weights |= stored(space, {"mean": values.mean(0), "deviation": values.std(0) + 1e-3})
@@ -156,13 +161,19 @@ def train_regions(
 ) -> tuple[Model, float]:
     """The calibrated model, and the share of held-out homologs that it picks from 400."""
     paper = settings.network == "paper"
-    training, held = (RegionSets(part, QUERY_SET + 1 if paper else 2) for part in (members, held_out))
+    fewest = QUERY_SET + 1 if paper else 2
+    training, held = RegionSets(members, fewest), RegionSets(held_out, fewest, MOST_JUDGED)
     network = NETWORKS[settings.network]().to(device)
     objective = RegionObjective(network, training, settings.batch, device)
+
+    def validate() -> float:
+        targets = describe(network, held.sequences, "output")
+        return held.picked(describe(network, held.sequences, "query") if paper else targets, targets)
+
     best = fit(
         network,
         objective.paper if paper else objective.shared,
-        lambda: held.picked(*(describe(network, held.sequences, space) for space in ("query", "output"))),
+        validate,
         rates={name: settings.rate for name, _ in network.named_parameters()},
         steps=settings.steps,
         seed=settings.seed,

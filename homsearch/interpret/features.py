@@ -1,0 +1,112 @@
+"""The convolutional model's 512 features: which a region has, where, and how they relate."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from homsearch.encoders.model import load_model
+from homsearch.encoders.regional import describe, load_network, standardise
+from homsearch.encoders.towers import CHANNELS, FIELD, Regions, letters
+from homsearch.errors import InputError
+from homsearch.figures import Plot, drawing
+from homsearch.maps import umap
+from homsearch.sequences import Protein, Sources, read_proteins
+from homsearch.tables import Rows
+
+NAMES = [f"{kind}{channel}" for kind in ("max", "avg") for channel in range(CHANNELS)]
+MOST_DRAWN = 12
+CPU = torch.device("cpu")
+
+
+def feature_number(name: str) -> int:
+    if name.lower() not in NAMES:
+        raise InputError(f"no feature {name}; choose from max0 to max{CHANNELS - 1}, or avg0 to avg{CHANNELS - 1}")
+    return NAMES.index(name.lower())
+
+
+def one_protein(source: Sources) -> Protein:
+    first, *others = read_proteins(source)
+    if others:
+        raise InputError(f"this takes one sequence, but {first.id} is followed by {len(others)} more")
+    return first
+
+
+class Features:
+    def __init__(self, model: str | Path) -> None:
+        self.model = load_model(model)
+        self.network = load_network(self.model)
+
+    def values(self, regions: Sequence[Protein]) -> np.ndarray:
+        return describe(self.network, [region.sequence for region in regions], "features")
+
+    def zscores(self, regions: Sequence[Protein]) -> np.ndarray:
+        return standardise(self.values(regions), self.model, "features")
+
+    def of_input(self, region: Protein, channel: int) -> np.ndarray:
+        """A channel's activation at each place of the network's input."""
+        tokens = Regions.of([region.sequence], CPU).tokens
+        return self.network.target.activations(tokens, slice(channel, channel + 1)).numpy().ravel()
+
+    def along(self, sequence: str) -> np.ndarray:
+        """(channels, residues), from the sequence as it is: neither repeated nor cut."""
+        return self.network.target.activations(torch.from_numpy(letters(sequence))[None])[0].numpy()
+
+
+def top_features(regions: Sources, *, count: int = 5, model: str | Path = "idr", plot: Plot = None) -> Rows:
+    """Each region's features with the highest z-scores, and the residue where each peaks."""
+    if not 1 <= count <= len(NAMES):
+        raise InputError(f"count is {count}; choose from 1 to {len(NAMES)}")
+    features, listed, rows = Features(model), list(read_proteins(regions)), Rows()
+    shown = min(len(listed), MOST_DRAWN)
+    with drawing(plot, (10, 2.2 * shown)) as figure:
+        for k, (region, scores) in enumerate(zip(listed, features.zscores(listed), strict=True)):
+            along = features.along(region.sequence)
+            axes = figure.add_subplot(shown, 1, k + 1) if figure and k < shown else None
+            for number in np.argsort(-scores)[:count].tolist():
+                trace, name = along[number % CHANNELS], NAMES[number]
+                rows.append({"region": region.id, "feature": name, "z": scores[number], "peak": trace.argmax() + 1})
+                if axes:
+                    axes.plot(1 + np.arange(len(trace)), trace, label=f"{name}, z = {scores[number]:.1f}")
+            if axes:
+                axes.set(title=region.id, xlabel="Residue", ylabel="Activation")
+                axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return rows
+
+
+def smooth(trace: np.ndarray) -> np.ndarray:
+    """With the paper's Gaussian kernel, FIELD residues wide."""
+    from scipy.ndimage import gaussian_filter1d
+
+    return gaussian_filter1d(trace, FIELD / 6, radius=FIELD // 2, mode="nearest")
+
+
+def residue_profile(regions: Sources, feature: str, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+    """A feature's activation at each residue, as it is and smoothed."""
+    features, channel, rows = Features(model), feature_number(feature) % CHANNELS, Rows()
+    with drawing(plot) as figure:
+        for k, region in enumerate(read_proteins(regions)):
+            smoothed = smooth(trace := features.along(region.sequence)[channel])
+            rows += [
+                {"region": region.id, "position": i + 1, "residue": letter, "activation": a, "smoothed": s}
+                for i, (letter, a, s) in enumerate(zip(region.sequence, trace, smoothed, strict=True))
+            ]
+            if figure and k < MOST_DRAWN:
+                figure.gca().plot(1 + np.arange(len(trace)), smoothed, label=f" {region.id}")
+        if figure:
+            figure.gca().set(title=feature, xlabel="Residue", ylabel="Smoothed activation")
+            figure.gca().legend()
+    return rows
+
+
+def feature_map(regions: Sources, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+    """UMAP of the features, by their correlation over the regions."""
+    with drawing(plot, (7, 6)) as figure:
+        if len(listed := list(read_proteins(regions))) < 10:
+            raise InputError(f"correlations need 10 or more regions, not {len(listed)}")
+        points = umap(Features(model).values(listed).T, "correlation")
+        for kind, part in zip(("max", "avg"), np.split(points, 2), strict=True) if figure else ():
+            figure.gca().scatter(*part.T, s=12, label=kind)
+            figure.gca().legend()
+    return [{"feature": name, "x": x, "y": y} for name, (x, y) in zip(NAMES, points, strict=True)]

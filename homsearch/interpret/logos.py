@@ -1,0 +1,48 @@
+"""Sequence logos of the stretches that excite a feature (after Koo and Eddy 2019)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from homsearch.encoders.towers import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, sources
+from homsearch.figures import Plot, drawing
+from homsearch.interpret.drawing import draw_letters
+from homsearch.interpret.features import NAMES, Features, feature_number
+from homsearch.sequences import AMINO_ACIDS, Protein, Sources, read_proteins
+from homsearch.tables import Rows
+
+STRONG, FEWEST = 0.7, 20  # Regions that reach this share of the highest value count, or else the best 20.
+OFFSETS = np.arange(FIELD) - FIELD // 2
+
+
+def _counts(features: Features, region: Protein, number: int) -> np.ndarray:
+    """The best window for a max feature; for an average one, every window by its activation."""
+    trace, sequence = features.of_input(region, number % CHANNELS), Regions.trimmed(region.sequence)
+    weights = trace / (trace.max() + 1e-9) if number >= CHANNELS else np.arange(LENGTH) == trace.argmax()
+    residues, counts = sources(np.array([len(sequence)]))[0], np.zeros((FIELD, UNKNOWN + 1))
+    for row, offset in zip(counts, OFFSETS, strict=True):
+        beside = residues[(np.arange(LENGTH) + offset).clip(0, LENGTH - 1)]
+        real = beside == residues + offset  # What lies past the region's ends does not count.
+        row += np.bincount(letters(sequence)[beside], weights * real, UNKNOWN + 1)
+    return counts[:, :UNKNOWN]
+
+
+def logos(regions: Sources, features: Sequence[str], *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+    """For each feature, the amino acids' shares at each of the 15 positions that it sees."""
+    numbers = [feature_number(name) for name in ([features] if isinstance(features, str) else features)]
+    with drawing(plot, (6, 1.8 * len(numbers))) as figure:
+        network, listed, rows = Features(model), list(read_proteins(regions)), Rows()
+        for k, (number, values) in enumerate(zip(numbers, network.values(listed).T[numbers], strict=True)):
+            chosen = np.argsort(-values)[: max(FEWEST, np.count_nonzero(values >= STRONG * values.max()))]
+            counts = np.sum([_counts(network, listed[n], number) for n in chosen], 0) + 1e-9
+            shares = counts / counts.sum(1, keepdims=True)
+            bits = np.log2(UNKNOWN) + (shares * np.log2(shares)).sum(1)
+            rows += [
+                {"feature": NAMES[number], "position": offset, "bits": b, **dict(zip(AMINO_ACIDS, row, strict=True))}
+                for offset, b, row in zip(OFFSETS, bits, shares.round(4), strict=True)
+            ]
+            if figure:
+                draw_letters(axes := figure.add_subplot(len(numbers), 1, k + 1), shares * bits[:, None], OFFSETS[0])
+                axes.set(title=NAMES[number], ylabel="Bits", ylim=(0, np.log2(UNKNOWN)))
+    return rows

@@ -1,0 +1,66 @@
+"""How every point mutation of a region changes a feature."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from homsearch.encoders.towers import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, pool, sources
+from homsearch.figures import Plot, drawing
+from homsearch.interpret.drawing import draw_letters
+from homsearch.interpret.features import Features, feature_number, one_protein
+from homsearch.sequences import AMINO_ACIDS, Protein, Sources
+from homsearch.tables import Rows
+
+REACH = FIELD // 2
+WINDOW = 4 * REACH + 1  # A mutation changes outputs within REACH, and those read REACH further.
+PLACES_AT_ONCE = 16
+
+
+def changes(features: Features, region: Protein, number: int) -> np.ndarray:
+    """Mutant less wild type, (residues, amino acids). Only the window around each mutation is computed."""
+    channel, sequence = number % CHANNELS, Regions.trimmed(region.sequence)
+    residues, wild = sources(np.array([len(sequence)]))[0], features.of_input(region, channel)
+    seen, rows = np.unique(residues, return_inverse=True)
+    traces, tokens = np.tile(wild, (len(seen), UNKNOWN, 1)), letters(sequence)[residues]
+    for places in np.arange(LENGTH).reshape(-1, PLACES_AT_ONCE):
+        # At the input's ends a window stops short, so that it meets the same zero padding.
+        windows = (places - 2 * REACH).clip(0, LENGTH - WINDOW)[:, None] + np.arange(WINDOW)
+        copies = residues[windows] == residues[places, None]  # A short region repeats, mutation and all.
+        mutants = np.where(copies[:, None], np.arange(UNKNOWN)[:, None], tokens[windows][:, None])
+        batch = torch.from_numpy(mutants.reshape(-1, WINDOW))
+        new = features.network.target.activations(batch, slice(channel, channel + 1)).reshape(mutants.shape).numpy()
+        for place, window, values in zip(places, windows, new, strict=True):
+            near = np.abs(window - place) <= REACH
+            traces[rows[place]][:, window[near]] = values[:, near]
+    before, after = (pool(torch.from_numpy(t.reshape(-1, 1, LENGTH)))[:, number // CHANNELS] for t in (wild, traces))
+    out = np.zeros((len(region.sequence), UNKNOWN), np.float32)
+    out[seen + len(region.sequence) - len(sequence)] = (after - before).reshape(-1, UNKNOWN).numpy()
+    return out
+
+
+def letter_heights(differences: np.ndarray) -> np.ndarray:
+    """The paper's letter map: favoured letters rise at favoured positions, and the opposite hang down."""
+    favour = -differences.sum(1, keepdims=True)
+    scaled = 10 * (differences - differences.min()) / (np.ptp(differences) + 1e-12)
+    odds = np.exp(np.sign(favour) * scaled)
+    return favour * odds / odds.sum(1, keepdims=True)
+
+
+def mutation_map(region: Sources, feature: str, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+    """For each residue, the feature's change with each amino acid, and how much it favours the residue."""
+    protein, number = one_protein(region), feature_number(feature)
+    with drawing(plot, (min(4 + len(protein.sequence) / 9, 40), 6)) as figure:
+        differences = changes(Features(model), protein, number)
+        if figure:
+            above, below = figure.subplots(2, sharex=True)
+            draw_letters(above, letter_heights(differences))
+            above.set(title=f"{protein.id}: {feature}", ylabel="Favoured")
+            bound, extent = np.abs(differences).max(), (0.5, len(differences) + 0.5, UNKNOWN - 0.5, -0.5)
+            image = below.imshow(differences.T, "RdBu_r", vmin=-bound, vmax=bound, aspect="auto", extent=extent)
+            below.set(xlabel="Residue", yticks=range(UNKNOWN), yticklabels=list(AMINO_ACIDS))
+            figure.colorbar(image, label="Mutant less wild type")
+    return [
+        {"position": k + 1, "residue": letter, "favour": 0 - row.sum(), **dict(zip(AMINO_ACIDS, row, strict=True))}
+        for k, (letter, row) in enumerate(zip(protein.sequence, differences.round(4) + 0, strict=True))
+    ]
