@@ -11,13 +11,15 @@ import numpy as np
 import torch
 from common import arguments, call, index_of, show, write_fasta
 
+from homsearch.align.choice import full_kernel
+from homsearch.devices import choose_device
+from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.esm import tokenise
-from homsearch.encoders.language import Encoder
 from homsearch.encoders.model import load_model
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.measures import Judgement
-from homsearch.evaluate.plots import new_figure
 from homsearch.evaluate.tables import read_hit_table
+from homsearch.figures import drawing
 from homsearch.parallel import in_batches, thread_count
 from homsearch.sequences import read_proteins
 
@@ -32,54 +34,51 @@ def seconds(function, *args):
 
 
 def encoder(args):
+    """On a GPU, `transformers` gets bf16 and large batches, and the proteins are a hundred times as many."""
     from transformers import EsmModel
 
-    model = load_model(args.model)
-    ours, theirs = (
-        Encoder(model, "cpu"),
-        EsmModel.from_pretrained(model.trunk.folder(), add_pooling_layer=False),
-    )
-    theirs.encoder.layer = theirs.encoder.layer[: max(model.taps)]  # The same layers, to be fair.
+    model, device = load_model(args.model), choose_device("auto")
+    gpu, ours = device.type == "cuda", Encoder(model, device)
+    theirs = EsmModel.from_pretrained(model.trunk.folder(), add_pooling_layer=False)
+    theirs.encoder.layer = theirs.encoder.layer[: max(model.settings["taps"])]  # The same layers, to be fair.
+    theirs.to(device, torch.bfloat16 if gpu else torch.float32)
 
     @torch.inference_mode()
     def with_transformers(sequences):
-        for batch in in_batches(sorted(sequences, key=len), len, 1000):
-            rows = [torch.tensor([0, *tokenise(sequence), 2]) for sequence in batch]
-            tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=1)
-            theirs(tokens, attention_mask=tokens != 1)
+        for batch in in_batches(sorted(sequences, key=len), len, 65_536 if gpu else 1000):
+            rows = [torch.from_numpy(np.r_[0, tokenise(sequence), 2]) for sequence in batch]
+            tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=1).to(device)
+            theirs(tokens, attention_mask=tokens != 1).last_hidden_state.mean(1).cpu()
 
-    sources = {
-        "domains": (args.database, 100),
-        "whole proteins": (args.data / "multidomain/human.fa.gz", 500),
-    }
+    sources = {"domains": (args.database, 100), "whole proteins": (args.data / "multidomain/human.fa.gz", 500)}
     for name, (path, step) in sources.items():
-        sequences = [p.sequence[:1022] for p in read_proteins(path)][::step]
+        sequences = [p.sequence[:1022] for p in read_proteins(path)][:: step // 100 if gpu else step]
         runs = lambda s: list(ours.encode(s, THREADS)), with_transformers
         for run in runs:
-            run(sequences[:2])
+            run(sequences[: 1000 if gpu else 2])
         mine, peer = (sum(map(len, sequences)) / seconds(run, sequences) for run in runs)
-        show(
-            f"residues/s, {name}",
-            precision=ours.precision,
-            homsearch=round(mine),
-            transformers=round(peer),
-            ratio=mine / peer,
-        )
+        show(f"residues/s, {name}", homsearch=round(mine), transformers=round(peer), ratio=mine / peer)
+
+
+def models(args):
+    """Each shipped language model's speed beside the default's."""
+    sequences, rates = [p.sequence for p in read_proteins(args.database)][::100], {}
+    for name in ("default", "fast", "sensitive"):
+        ours = Encoder(load_model(name), choose_device("auto"))
+        ours.encode_batch(sequences[:2])
+        rates[name] = sum(map(len, sequences)) / seconds(list, ours.encode(sequences, THREADS))
+        show(name, residues_per_s=round(rates[name]), over_default=rates[name] / rates["default"])
 
 
 def kernel(args):
     index = index_of(args, "scope40", args.database)
-    database, targets = index.database, np.arange(0, len(index.database), 5)
-    profiles = [
-        index.model.scoring.profile(database.read(k)[1].residues) for k in range(0, len(database), 50)
-    ]
-    database.scores(profiles[0], targets)
+    database, targets, kernel = index.database, np.arange(0, len(index.database), 5), full_kernel(choose_device("auto"), 1)
+    profiles = [index.model.scoring.profile(database.read(k)[1].residues) for k in range(0, len(database), 50)]
+    database.align(kernel, max(profiles, key=lambda profile: profile.length), targets)
     with ThreadPoolExecutor(THREADS) as pool:
-        took = seconds(lambda: list(pool.map(lambda profile: database.scores(profile, targets), profiles)))
-    show(
-        "alignment",
-        billion_cells_per_s=sum(p.length for p in profiles) * database.lengths[targets].sum() / took / 1e9,
-    )
+        took = seconds(lambda: list(pool.map(lambda profile: database.align(kernel, profile, targets), profiles)))
+    cells = sum(profile.length for profile in profiles) * database.lengths[targets].sum()
+    show("alignment", billion_cells_per_s=cells / took / 1e9)
 
 
 def _mmseqs(queries, database, out):
@@ -162,22 +161,18 @@ def search(args):
         "homsearch": lambda q, _, out: call(*HOMSEARCH, "query", q, "--index", index.folder, "-o", out),
         **PEERS,
     }
-    figure, times = new_figure(args.work / "speed.png"), {}
-    axes = figure.subplots()
-    for name, run in runs.items():
-        times[name] = seconds(run, queries, database, out := args.work / f"{name}.m8")
-        scores = Judgement(read_hit_table(out, labels), names, labels).summary()
-        kept = {measure: scores[measure] for measure in ("roc1", "roc50", "superfamily")}
-        show(name, seconds=times[name], over_homsearch=times[name] / times["homsearch"], **kept)
-        axes.scatter(times[name], scores["roc1"])
-        axes.annotate(name, (times[name], scores["roc1"]), (6, 4), textcoords="offset points")
-    axes.set(
-        xscale="log",
-        xlabel=f"Seconds for {len(asked):,} queries on {THREADS} cores",
-        ylabel="ROC1",
-        ylim=(0, 0.8),
-    )
-    figure.savefig(args.work / "speed.png", dpi=100)
+    times = {}
+    with drawing(args.work / "speed.png", (7, 4.2)) as figure:
+        axes = figure.subplots()
+        for name, run in runs.items():
+            times[name] = seconds(run, queries, database, out := args.work / f"{name}.m8")
+            scores = Judgement(read_hit_table(out, labels), names, labels).summary()
+            kept = {measure: scores[measure] for measure in ("roc1", "roc50", "superfamily")}
+            show(name, seconds=times[name], over_homsearch=times[name] / times["homsearch"], **kept)
+            axes.scatter(times[name], scores["roc1"])
+            axes.annotate(name, (times[name], scores["roc1"]), (6, 4), textcoords="offset points")
+        label = f"Seconds for {len(asked):,} queries on {THREADS} cores"
+        axes.set(xscale="log", xlabel=label, ylabel="ROC1", ylim=(0, 0.8), xlim=(1, 1000))
 
 
 def all_against_all(args):
@@ -215,7 +210,7 @@ def start(args):
     show("size", peak_megabytes=os.wait4(process, 0)[2].ru_maxrss // 1024, bytes_a_residue=size)
 
 
-CHECKS = {check.__name__: check for check in (encoder, kernel, search, all_against_all, start)}
+CHECKS = {check.__name__: check for check in (encoder, models, kernel, search, all_against_all, start)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)
