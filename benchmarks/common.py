@@ -13,12 +13,12 @@ from homsearch.index.writer import Writer
 from homsearch.parallel import thread_count
 
 
-def arguments(description, checks):
+def arguments(description, checks, model="default"):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
     parser.add_argument("work", type=Path, help="a folder for indexes and hit tables, kept between runs")
     parser.add_argument("checks", nargs="*", default=list(checks), help=f"some of: {', '.join(checks)}")
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", default=model)
     parser.add_argument("--part", default="test", choices=["validation", "test"], help="which SCOPe queries")
     parser.add_argument("--iterations", type=int)
     parser.add_argument("--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins")

@@ -28,7 +28,8 @@ ALWAYS_ALIGNED = 16  # The nearest targets skip the cheap pass.
 BATCH, BATCH_SHARE = 72, 32  # A batch of alignments, and one more for this many candidates.
 LARGE_FAMILY = 256
 PROMISING = 1  # The E-value at which a batch of alignments calls for the next.
-_ROW = np.dtype([("target", "i8"), *((name, "f8") for name in ("score", "reverse", "bits", "p")), ("exact", "?")])
+CERTAIN = 1e-3  # An E-value that needs no lower background.
+_ROW = np.dtype([("target", "i8"), *((name, "f8") for name in ("score", "reverse", "level", "bits", "p")), ("exact", "?")])
 
 
 class AligningRanker:
@@ -73,7 +74,7 @@ class AligningRanker:
 
 
 class _Candidates:
-    """One round's targets, as far as aligned. `p` is a lower bound until the reversed query makes it `exact`."""
+    """One round's targets, as far as aligned. `p` is a lower bound until it is made `exact`."""
 
     def __init__(self, ranker: AligningRanker, letters: Letters, query: Embedding) -> None:
         self.ranker, self.database, self.query, self.letters = ranker, ranker.database, query, letters
@@ -84,8 +85,29 @@ class _Candidates:
     def _align(self, profile: Profile, targets: np.ndarray) -> np.ndarray:
         return self.database.align(self.ranker.kernel, profile, targets)
 
-    def _pvalues(self, targets: np.ndarray, scores: np.ndarray, reverse: np.ndarray | float) -> np.ndarray:
-        return self.null.pvalues(self.background.statistics(scores, reverse), self.database.lengths[targets])
+    def _scored(self, targets: np.ndarray, level: float) -> np.ndarray:
+        rows = np.zeros(len(targets), _ROW)
+        rows["target"], rows["score"], rows["level"] = targets, self._align(self.background.ahead, targets), level
+        rows["p"], rows["exact"] = self._pvalues(rows), rows["score"] <= 0
+        return rows
+
+    def _statistics(self, rows: np.ndarray) -> np.ndarray:
+        return self.background.statistics(rows["score"], rows["reverse"], rows["level"])
+
+    def _pvalues(self, rows: np.ndarray) -> np.ndarray:
+        return self.null.pvalues(self._statistics(rows), self.database.lengths[rows["target"]])
+
+    def _made_exact(self, rows: np.ndarray) -> np.ndarray:
+        """Add the reversed query's score and, where it could decide, the level of the stretch that aligns."""
+        background, size = self.background, len(self.database)
+        rows["reverse"], rows["exact"] = self._align(background.reverse, rows["target"]), True
+        if background.lowest < background.level:
+            hopeful, rows["level"] = self._pvalues(rows) * size <= PROMISING, background.level
+            for k in np.flatnonzero(hopeful & (self._pvalues(rows) * size > CERTAIN)).tolist():
+                path = trace(background.ahead, self.database.read(int(rows["target"][k]))[1])
+                rows["level"][k] = background.level_of(int(path[0, 0]), int(path[-1, 0]))
+        rows["p"] = self._pvalues(rows)
+        return rows
 
     def search(self, limit: float) -> Ranking:
         first, seen = int(CANDIDATES * min(max(1, self.background.length / DOMAIN), 16)), np.empty(0, np.int64)
@@ -115,13 +137,11 @@ class _Candidates:
     def add(self, targets: np.ndarray, *, all_letters: bool = False) -> np.ndarray:
         """Align those that are new, and return their p-values."""
         targets = targets[~np.isin(targets, self.rows["target"])] if len(self.rows) else targets
-        rows, scores = np.zeros(len(targets), _ROW), self._align(self.background.ahead, targets)
-        rows["target"], rows["score"], rows["exact"] = targets, scores, scores <= 0
-        rows["p"] = self._pvalues(targets, scores, 0.0)
+        rows = self._scored(targets, self.background.lowest)
         checked = (rows["p"] * len(self.database) <= 1) | all_letters
         # Amid hundreds of close homologs, the rest are likely members that the trunk misread.
         checked |= np.count_nonzero(self.rows["bits"]) > LARGE_FAMILY
-        checked[:LETTER_CHECKS] = checked[np.argsort(-scores)[:LETTER_CHECKS]] = True
+        checked[:LETTER_CHECKS] = checked[np.argsort(-rows["score"])[:LETTER_CHECKS]] = True
         rows["bits"][checked] = self.database.letter_bits(self.letters, targets[checked])
         self.rows = np.concatenate([self.rows, rows], dtype=_ROW) if len(self.rows) else rows
         return with_letter_evidence(rows["p"], rows["bits"])
@@ -133,8 +153,7 @@ class _Candidates:
         """Storey's estimate costs a sample of alignments, and only matters when hits abound."""
         size = len(self.database)
         if self.pi0 is None and np.count_nonzero(self._combined() * size <= CONFIDENT) > size / 10:
-            sample = self.ranker.sample
-            self.pi0 = storey_pi0(self._pvalues(sample, self._align(self.background.ahead, sample), 0.0))
+            self.pi0 = storey_pi0(self._scored(self.ranker.sample, self.background.level)["p"])
         return self.pi0 or 1.0
 
     def _settle(self, limit: float) -> np.ndarray:
@@ -143,9 +162,7 @@ class _Candidates:
         hopeful = qvalues(self._combined(), size, pi0)
         if not (todo := np.flatnonzero((hopeful <= limit) & ~rows["exact"])).size:
             return hopeful
-        targets = rows["target"][todo]
-        rows["reverse"][todo], rows["exact"][todo] = self._align(self.background.reverse, targets), True
-        rows["p"][todo] = self._pvalues(targets, rows["score"][todo], rows["reverse"][todo])
+        rows[todo] = self._made_exact(rows[todo])
         return qvalues(self._combined(), size, pi0)
 
     def _ranking(self, limit: float) -> Ranking:
@@ -153,7 +170,7 @@ class _Candidates:
         order = np.lexsort((self.rows["target"], -self.rows["score"], -self.rows["bits"], p))
         order = order[q[order] <= limit]
         rows, p = self.rows[order], p[order]
-        statistics = self.background.statistics(rows["score"], rows["reverse"])
+        statistics = self._statistics(rows)
         letters_only = (p < rows["p"]) & (rows["p"] * len(self.database) > 1) & (q[order] <= CONFIDENT)
         return Ranking(
             self.query, self.background, rows["target"], rows["score"], statistics, p, q[order], letters_only

@@ -23,5 +23,5 @@ def draw(figure: Any, judgements: Mapping[str, Judgement]) -> None:
     rates.set(
         xscale="log", yscale="log", xlabel="q-value", ylabel="Real false discovery rate", title="Calibration"
     )
-    roc.legend()
-    rates.legend()
+    roc.legend(loc="upper left", fontsize="small")
+    rates.legend(loc="lower right", fontsize="small")

@@ -1,0 +1,190 @@
+"""The disordered-region model beside its baselines. WORK/idr holds the output of recipes/yeast_regions.py."""
+
+import csv
+import re
+import time
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import torch
+from common import arguments, index_of, show
+from motifs import KINDS
+
+from homsearch.disorder.finding import predict
+from homsearch.encoders.esm import MAX_PIECE, Trunk, best_precision, tokenise
+from homsearch.encoders.model import TRUNKS
+from homsearch.encoders.regional import describe
+from homsearch.encoders.towers import UNKNOWN, PaperNetwork, letters
+from homsearch.interpret.features import CPU, Features
+from homsearch.interpret.mutations import changes
+from homsearch.labels import parse_label
+from homsearch.options import Options
+from homsearch.parallel import in_batches, no_progress, ordered_map, thread_count
+from homsearch.queries import HomologSet
+from homsearch.searching import Searcher
+from homsearch.sequences import Protein, open_text, read_proteins
+from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets
+from homsearch.training.sets import read_source
+
+
+def in_parallel(function, sequences):
+    return np.concatenate(list(ordered_map(function, in_batches(sequences, len, 512), thread_count(None))))
+
+
+def networks(args):
+    """The model, the paper's network if WORK/paper has one, and an untrained one."""
+    torch.manual_seed(0)
+    trained = {"model": args.model} | ({"paper": args.work / "paper"} if (args.work / "paper").exists() else {})
+    found = {name: Features(model).network for name, model in trained.items()}
+    return found | {"untrained": PaperNetwork().eval().requires_grad_(False)}
+
+
+def through(network, sequences, space):
+    return in_parallel(lambda part: describe(network, part, space), sequences)
+
+
+def baselines(sequences):
+    trunk = Trunk(TRUNKS["35M"].folder(), [12]).use(best_precision(CPU))
+
+    def pooled(part):
+        pieces = [tokenise(sequence[:MAX_PIECE]) for sequence in part]
+        return np.stack([rows.mean(0).numpy() for rows in trunk(pieces).split(list(map(len, pieces)))])
+
+    composition = np.array([np.bincount(letters(s), minlength=UNKNOWN + 1) / len(s) for s in sequences])
+    return {"composition": composition, "ESM-2": in_parallel(pooled, sequences)}
+
+
+def scaled(vectors):
+    return (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
+
+
+def picking(args):
+    """A held-out homolog among 400, picked by eight others, and by the distance to one."""
+    sources = {"fungal": args.work / f"idr/{args.part}.fa", "human": args.data / "idr/human_sets.fa.gz"}
+    for title, path in sources.items():
+        members = [m for m in read_source(path, 0) if len(m.sequence) >= 5]
+        if title == "human":  # Sets of one protein are not each other's rivals.
+            members = [replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in members]
+        sets = RegionSets(members, QUERY_SET + 1, MOST_JUDGED)
+        spaces = baselines(sets.sequences)
+        for name, network in networks(args).items():
+            spaces[f"{name}, features"] = through(network, sets.sequences, "features")
+            if name != "untrained":
+                spaces[f"{name}, output"] = targets = through(network, sets.sequences, "output")
+                own = sets.picked(through(network, sets.sequences, "query"), targets)
+                show(f"{title}, {name}, as trained", sets=len(sets.sizes), by_eight=own)
+        for name, vectors in spaces.items():
+            units = scaled(vectors) / np.linalg.norm(scaled(vectors), axis=1, keepdims=True)
+            show(f"{title}, {name}", by_eight=sets.picked(units, units), by_one=sets.picked(units, units, 1))
+
+
+def functions(args):
+    """Five-fold AUC of an L1 logistic regression, with its strength chosen inside each training part."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import GridSearchCV, GroupKFold
+
+    with open_text(args.data / "idr/yeast_functions.tsv.gz") as file:
+        table = {row["idr_name"]: row for row in csv.DictReader(file, delimiter="\t")}
+    regions = [r for r in read_proteins(args.data / "idr/yeast_regions.fa.gz") if r.id in table]
+    sequences, proteins = [r.sequence for r in regions], np.array([r.description.split()[0] for r in regions])
+    spaces = {name: through(network, sequences, "features") for name, network in networks(args).items()}
+    spaces |= baselines(sequences)
+    sparse = LogisticRegression(l1_ratio=1, solver="liblinear", class_weight="balanced", tol=0.01, random_state=0)
+    search = GridSearchCV(sparse, {"C": [0.003, 0.01, 0.03]}, scoring="roc_auc", cv=GroupKFold(2))
+    for column in ("cdc28_goldstandard_hits", "mitochondrion..GO.0005739."):
+        truth, areas = np.array([table[r.id][column] == "1" for r in regions]), defaultdict(list)
+        for name, vectors in spaces.items():
+            x = scaled(vectors)
+            for train, test in GroupKFold(5).split(x, truth, proteins):
+                search.fit(x[train], truth[train], groups=proteins[train])
+                areas[name].append(roc_auc_score(truth[test], search.decision_function(x[test])))
+        show(column, regions=len(truth), positive=truth.sum(), **{k: np.mean(v) for k, v in areas.items()})
+
+
+def patterns(args):
+    """For each pattern, the best channel's correlation with the residues that the pattern covers."""
+    sequences = [region.sequence for region in read_proteins(args.data / "idr/yeast_regions.fa.gz")]
+    kinds, texts = zip(*((kind, text) for kind, named in KINDS.items() for text in named.values()), strict=True)
+    joined = " ".join(sequences)
+    covered = np.zeros((len(joined), len(texts)), np.float32)
+    for column, text in zip(covered.T, texts, strict=True):
+        for match in (match for match in re.finditer(f"(?=({text}))", joined) if " " not in match[1]):
+            column[slice(*match.span(1))] = 1
+    covered, best = scaled(covered[np.array(list(joined)) != " "]), {}
+    for name, network in networks(args).items():
+        activations = in_parallel(
+            lambda part, layers=network.target: np.concatenate(
+                [layers.activations(torch.from_numpy(letters(s))[None])[0].T.numpy() for s in part]
+            ),
+            sequences,
+        )
+        best[name] = (covered.T @ scaled(activations) / len(covered)).max(1)
+    for name in best.keys() - {"untrained"}:
+        wins = best[name] > best["untrained"]
+        by_kind = {kind: f"{wins[np.array(kinds) == kind].sum()}/{kinds.count(kind)}" for kind in KINDS}
+        show(name, better=wins.mean(), **by_kind, mean=float(best[name].mean()), untrained=float(best["untrained"].mean()))
+
+
+def error_rates(args):
+    """Held-out regions as the database. Another ortholog group is false, and the same set true."""
+    sets = defaultdict(list)
+    for region in read_proteins(args.work / f"idr/{args.part}.fa"):
+        sets[parse_label(region)].append(region)
+    # Up to eight of each set are queries, and the rest the database.
+    asked = {label: members[::2][:QUERY_SET] for label, members in sets.items()}
+    kept = [(label, region) for label, members in sets.items() for region in members if region not in asked[label]]
+    searcher = Searcher(index_of(args, f"regions-{args.part}", [region for _, region in kept]))
+    rng = np.random.default_rng(0)
+    kinds = {
+        "one region": [(label, region) for label, members in asked.items() for region in members],
+        "a set": [(label, HomologSet(members)) for label, members in asked.items()],
+        "shuffled": [
+            (label, Protein("x", "".join(rng.permutation(list(members[0].sequence))))) for label, members in asked.items()
+        ],
+    }
+    for kind, queries in kinds.items():
+        rankings = searcher.map(lambda *q: searcher.rank(*q, Options(qvalue=0.05)), [q for _, q in queries], no_progress)
+        counts = np.zeros((2, 3))
+        for (own, _), ranking in zip(queries, rankings, strict=True):
+            for row, limit in zip(counts, (0.01, 0.05), strict=True):
+                found = [kept[k][0] for k in ranking.targets[ranking.qvalues <= limit]]
+                false = sum(label.fold != own.fold for label in found)
+                row += found.count(own), false, false > 0
+        pairs = sum(len(sets[label]) - len(asked[label]) for label, _ in queries)
+        for (true, false, wrong), limit in zip(counts, (0.01, 0.05), strict=True):
+            rates = {"fdr": false / max(1, true + false), "found": true / pairs, "with_a_false_hit": wrong / len(queries)}
+            show(f"{kind}, q = {limit}", queries=len(queries), **rates)
+
+
+def finder(args):
+    """`--find-regions` on CAID 3, over the residues that have a label."""
+    from sklearn.metrics import roc_auc_score
+
+    with open_text(args.data / "idr/caid3_disorder.txt.gz") as file:
+        lines = file.read().split()
+    labels, scores, inside = np.array(list("".join(lines[2::3]))), [], []
+    for disorder, spans in predict(lines[1::3]):
+        scores += list(disorder)
+        inside += [any(a <= k < b for a, b in spans) for k in range(len(disorder))]
+    truth, scores, inside = (np.array(values)[labels != "-"] for values in (labels == "1", scores, inside))
+    show("CAID 3", auc=roc_auc_score(truth, scores), precision=truth[inside].mean(), recall=inside[truth].mean())
+
+
+def mutations(args):
+    features, times = Features(args.model), []
+    region = next(r for r in read_proteins(args.data / "idr/yeast_regions.fa.gz") if len(r.sequence) > 256)
+    for number in (0, 100, 300):
+        started = time.perf_counter()
+        changes(features, Protein("x", region.sequence[1:257]), number)
+        times.append(time.perf_counter() - started)
+    show("a mutation map of 256 residues", seconds=float(np.median(times)))
+
+
+CHECKS = {check.__name__: check for check in (picking, functions, patterns, error_rates, finder, mutations)}
+
+if __name__ == "__main__":
+    args = arguments(__doc__, CHECKS, model="idr")
+    for check in args.checks:
+        CHECKS[check](args)
