@@ -21,7 +21,9 @@ def arguments(description, checks, model="default"):
     parser.add_argument("--model", default=model)
     parser.add_argument("--part", default="test", choices=["validation", "test"], help="which SCOPe queries")
     parser.add_argument("--iterations", type=int)
-    parser.add_argument("--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins")
+    parser.add_argument(
+        "--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins"
+    )
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     args.options = {"iterations": args.iterations} if args.iterations else {}
@@ -40,7 +42,13 @@ def part_of(index, numbers, encoder=None, compact=False):
     """A temporary index of some of an index's proteins, calibrated afresh but not embedded again."""
     scratch = tempfile.TemporaryDirectory()
     path = Path(scratch.name) / f"shard-{0:024x}.h5"
-    writer = Writer(path.parent, index.model, encoder or Encoder(index.model, choose_device("auto")), thread_count(None), compact)
+    writer = Writer(
+        path.parent,
+        index.model,
+        encoder or Encoder(index.model, choose_device("auto")),
+        thread_count(None),
+        compact,
+    )
     write_shard(path, *zip(*map(index.database.read, numbers), strict=True), writer.codebooks)
     writer.commit([Shard(path)], "", [])
     part = Index(path.parent)

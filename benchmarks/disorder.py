@@ -35,7 +35,9 @@ def in_parallel(function, sequences):
 def networks(args):
     """The model, the paper's network if WORK/paper has one, and an untrained one."""
     torch.manual_seed(0)
-    trained = {"model": args.model} | ({"paper": args.work / "paper"} if (args.work / "paper").exists() else {})
+    trained = {"model": args.model} | (
+        {"paper": args.work / "paper"} if (args.work / "paper").exists() else {}
+    )
     found = {name: Features(model).network for name, model in trained.items()}
     return found | {"untrained": PaperNetwork().eval().requires_grad_(False)}
 
@@ -65,7 +67,9 @@ def picking(args):
     for title, path in sources.items():
         members = [m for m in read_source(path, 0) if len(m.sequence) >= 5]
         if title == "human":  # Sets of one protein are not each other's rivals.
-            members = [replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in members]
+            members = [
+                replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in members
+            ]
         sets = RegionSets(members, QUERY_SET + 1, MOST_JUDGED)
         spaces = baselines(sets.sequences)
         for name, network in networks(args).items():
@@ -91,7 +95,9 @@ def functions(args):
     sequences, proteins = [r.sequence for r in regions], np.array([r.description.split()[0] for r in regions])
     spaces = {name: through(network, sequences, "features") for name, network in networks(args).items()}
     spaces |= baselines(sequences)
-    sparse = LogisticRegression(l1_ratio=1, solver="liblinear", class_weight="balanced", tol=0.01, random_state=0)
+    sparse = LogisticRegression(
+        l1_ratio=1, solver="liblinear", class_weight="balanced", tol=0.01, random_state=0
+    )
     search = GridSearchCV(sparse, {"C": [0.003, 0.01, 0.03]}, scoring="roc_auc", cv=GroupKFold(2))
     for column in ("cdc28_goldstandard_hits", "mitochondrion..GO.0005739."):
         truth, areas = np.array([table[r.id][column] == "1" for r in regions]), defaultdict(list)
@@ -106,7 +112,9 @@ def functions(args):
 def patterns(args):
     """For each pattern, the best channel's correlation with the residues that the pattern covers."""
     sequences = [region.sequence for region in read_proteins(args.data / "idr/yeast_regions.fa.gz")]
-    kinds, texts = zip(*((kind, text) for kind, named in KINDS.items() for text in named.values()), strict=True)
+    kinds, texts = zip(
+        *((kind, text) for kind, named in KINDS.items() for text in named.values()), strict=True
+    )
     joined = " ".join(sequences)
     covered = np.zeros((len(joined), len(texts)), np.float32)
     for column, text in zip(covered.T, texts, strict=True):
@@ -124,7 +132,13 @@ def patterns(args):
     for name in best.keys() - {"untrained"}:
         wins = best[name] > best["untrained"]
         by_kind = {kind: f"{wins[np.array(kinds) == kind].sum()}/{kinds.count(kind)}" for kind in KINDS}
-        show(name, better=wins.mean(), **by_kind, mean=float(best[name].mean()), untrained=float(best["untrained"].mean()))
+        show(
+            name,
+            better=wins.mean(),
+            **by_kind,
+            mean=float(best[name].mean()),
+            untrained=float(best["untrained"].mean()),
+        )
 
 
 def error_rates(args):
@@ -134,18 +148,23 @@ def error_rates(args):
         sets[parse_label(region)].append(region)
     # Up to eight of each set are queries, and the rest the database.
     asked = {label: members[::2][:QUERY_SET] for label, members in sets.items()}
-    kept = [(label, region) for label, members in sets.items() for region in members if region not in asked[label]]
+    kept = [
+        (label, region) for label, members in sets.items() for region in members if region not in asked[label]
+    ]
     searcher = Searcher(index_of(args, f"regions-{args.part}", [region for _, region in kept]))
     rng = np.random.default_rng(0)
     kinds = {
         "one region": [(label, region) for label, members in asked.items() for region in members],
         "a set": [(label, HomologSet(members)) for label, members in asked.items()],
         "shuffled": [
-            (label, Protein("x", "".join(rng.permutation(list(members[0].sequence))))) for label, members in asked.items()
+            (label, Protein("x", "".join(rng.permutation(list(members[0].sequence)))))
+            for label, members in asked.items()
         ],
     }
     for kind, queries in kinds.items():
-        rankings = searcher.map(lambda *q: searcher.rank(*q, Options(qvalue=0.05)), [q for _, q in queries], no_progress)
+        rankings = searcher.map(
+            lambda *q: searcher.rank(*q, Options(qvalue=0.05)), [q for _, q in queries], no_progress
+        )
         counts = np.zeros((2, 3))
         for (own, _), ranking in zip(queries, rankings, strict=True):
             for row, limit in zip(counts, (0.01, 0.05), strict=True):
@@ -154,7 +173,11 @@ def error_rates(args):
                 row += found.count(own), false, false > 0
         pairs = sum(len(sets[label]) - len(asked[label]) for label, _ in queries)
         for (true, false, wrong), limit in zip(counts, (0.01, 0.05), strict=True):
-            rates = {"fdr": false / max(1, true + false), "found": true / pairs, "with_a_false_hit": wrong / len(queries)}
+            rates = {
+                "fdr": false / max(1, true + false),
+                "found": true / pairs,
+                "with_a_false_hit": wrong / len(queries),
+            }
             show(f"{kind}, q = {limit}", queries=len(queries), **rates)
 
 
@@ -169,7 +192,12 @@ def finder(args):
         scores += list(disorder)
         inside += [any(a <= k < b for a, b in spans) for k in range(len(disorder))]
     truth, scores, inside = (np.array(values)[labels != "-"] for values in (labels == "1", scores, inside))
-    show("CAID 3", auc=roc_auc_score(truth, scores), precision=truth[inside].mean(), recall=inside[truth].mean())
+    show(
+        "CAID 3",
+        auc=roc_auc_score(truth, scores),
+        precision=truth[inside].mean(),
+        recall=inside[truth].mean(),
+    )
 
 
 def mutations(args):

@@ -13,6 +13,7 @@ from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
 from homsearch.figures import drawing
+from homsearch.jobs import temporary_index
 from homsearch.options import Options
 from homsearch.parallel import no_progress, thread_count
 from homsearch.protembed.cache import cached_map
@@ -63,7 +64,9 @@ def searched(index, queries, names):
     def rank(query, vectors):
         ranking = searcher.rank(query, vectors, Options(qvalue=1))
         kept = np.array([ids[k] in names for k in ranking.targets], bool)
-        return Ranked([ids[k] for k in ranking.targets[kept]], ranking.pvalues[kept] * size, ranking.qvalues[kept])
+        return Ranked(
+            [ids[k] for k in ranking.targets[kept]], ranking.pvalues[kept] * size, ranking.qvalues[kept]
+        )
 
     if all(query.id in numbers for query in queries):
         return {query.id: rank(*index.database.read(numbers[query.id])) for query in queries}
@@ -73,11 +76,11 @@ def searched(index, queries, names):
 def compare(args, title, hits, queries, labels):
     judged = {name: Judgement(found, [query.id for query in queries], labels) for name, found in hits.items()}
     for name, judgement in judged.items():
-        tests = {
-            f"p_{measure}_against_{other}": wilcoxon(judgement, judged[other], measure)
+        tests = {  # Against ProtEmbed alone.
+            f"p_{measure}": wilcoxon(judgement, judged[other], measure)
             for other in judged
             for measure in ("roc1", "roc50")
-            if other != name and "ProtEmbed" in (name, other)
+            if other == "ProtEmbed" != name
         }
         show(f"{title}, {name}", **{k: v for k, v in judgement.summary().items() if k in SHOWN}, **tests)
     with drawing(args.work / f"protembed-{title.replace(' ', '-')}.png") as figure:
@@ -98,11 +101,15 @@ def paper(args):
     """Both settings share one database, which lacks the second one's queries."""
     proteins, labels, training = scope(args.data)
     sizes = Counter(label.superfamily for label in labels.values())
-    out = set(random.Random(0).sample([name for name in training if sizes[labels[name].superfamily] > 1], REMOVED))
+    out = set(
+        random.Random(0).sample([name for name in training if sizes[labels[name].superfamily] > 1], REMOVED)
+    )
     database, removed = ([p for p in proteins if (p.id in out) == side] for side in (False, True))
     names, blast = [p.id for p in database], PsiBlast([p.sequence for p in database])
     network, new = (
-        cached_map(blast.search, [p.sequence for p in part], args.work / "psiblast", thread_count(None), no_progress)
+        cached_map(
+            blast.search, [p.sequence for p in part], args.work / "psiblast", thread_count(None), no_progress
+        )
         for part in (database, removed)
     )
     table, classes = args.work / "psiblast.m8", args.work / "labels.tsv"
@@ -118,12 +125,17 @@ def paper(args):
         "with structure pairs": {"structure_pairs": args.data / "training/scope201.tmalign.tsv.gz"},
     }
     indexes = {
-        name: homsearch.build_index(database, index=args.work / name, model="protembed", features=table, **options)
+        name: homsearch.build_index(
+            database, index=args.work / name, model="protembed", features=table, force=True, **options
+        )
         for name, options in variants.items()
     }
     indexes[args.model] = index_of(args, "scope40", args.database)
     asked = list(read_proteins(args.queries))
-    settings = {f"{args.part} queries": (asked, [network[names.index(p.id)] for p in asked]), "removed": (removed, new)}
+    settings = {
+        f"{args.part} queries": (asked, [network[names.index(p.id)] for p in asked]),
+        "removed": (removed, new),
+    }
     for title, (queries, rows) in settings.items():
         hits = {"PSI-BLAST": listed(rows, queries, names)}
         hits |= {f"RankProp {sigma}": rankprop(network, rows, queries, names, sigma) for sigma in SIGMAS}
@@ -136,7 +148,9 @@ def _variants(args, title, queries, database, builds):
     hits = {}
     for name, (extra, features) in builds.items():
         folder = args.work / f"{title} {name}"
-        index = homsearch.build_index(database + extra, index=folder, model="protembed", features=features)
+        index = homsearch.build_index(
+            database + extra, index=folder, model="protembed", features=features, force=True
+        )
         hits[name] = searched(index, queries, names)
     compare(args, title, hits, queries, labels)
 
@@ -147,7 +161,9 @@ def unlabelled(args):
     asked = {query.id for query in queries}
     database = [p for k, p in enumerate(scope(args.data)[0]) if p.id in asked or k % 8 == 0]
     extra = [p for p in read_proteins(args.uniprot) if 40 <= len(p.sequence) <= 250][:UNLABELLED]
-    _variants(args, "unlabelled", queries, database, {"ProtEmbed": ([], "psiblast"), "more": (extra, "psiblast")})
+    _variants(
+        args, "unlabelled", queries, database, {"ProtEmbed": ([], "psiblast"), "more": (extra, "psiblast")}
+    )
 
 
 def hhsearch(args):
@@ -159,7 +175,24 @@ def hhsearch(args):
     _variants(args, "subset", queries, queries, {"ProtEmbed": ([], "psiblast"), "HHsearch": ([], "hhsearch")})
 
 
-CHECKS = {check.__name__: check for check in (paper, unlabelled, hhsearch)}
+def small(args):
+    """The error rate in small databases: the queries of some folds, against each other."""
+    proteins, labels, _ = scope(args.data)
+    asked = {query.id for query in read_proteins(args.queries)}
+    folds = sorted({labels[name].fold for name in asked})
+    for parts, used in ((3, 3), (20, 5)):
+        hits, queries = {}, []
+        for k in range(used):
+            part = [p for p in proteins if p.id in asked and labels[p.id].fold in folds[k::parts]]
+            index = temporary_index(part, model="protembed")
+            hits, queries = hits | searched(index, part, [p.id for p in part]), queries + part
+        scores = Judgement(hits, [p.id for p in queries], {p.id: labels[p.id] for p in queries}).summary()
+        show(
+            f"databases of about {len(queries) // used}", **{k: scores[k] for k in ("fdr@0.01", "found@0.01")}
+        )
+
+
+CHECKS = {check.__name__: check for check in (paper, unlabelled, hhsearch, small)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)

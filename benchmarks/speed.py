@@ -2,26 +2,37 @@
 
 import json
 import os
+import shutil
 import statistics
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from common import arguments, call, index_of, show, write_fasta
+from common import arguments, call, index_of, part_of, show, write_fasta
 
 from homsearch.align.choice import full_kernel
+from homsearch.align.sweep import WIDTH
 from homsearch.devices import choose_device
+from homsearch.encoders import Embedding
 from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.esm import tokenise
+from homsearch.encoders.head import POOLED
 from homsearch.encoders.model import load_model
-from homsearch.evaluate.benchmark import read_labels
+from homsearch.evaluate.benchmark import rank_stored, read_labels
 from homsearch.evaluate.measures import Judgement
 from homsearch.evaluate.tables import read_hit_table
 from homsearch.figures import drawing
-from homsearch.parallel import in_batches, thread_count
-from homsearch.sequences import read_proteins
+from homsearch.index.neighbours import Scan
+from homsearch.index.reader import Index
+from homsearch.index.shard import Shard, write_shard
+from homsearch.index.writer import Writer
+from homsearch.options import Options
+from homsearch.parallel import in_batches, no_stages, thread_count
+from homsearch.searching import Searcher, Stored
+from homsearch.sequences import AMINO_ACIDS, Protein, read_proteins
 
 THREADS = thread_count(None)
 HOMSEARCH = [sys.executable, "-m", "homsearch"]
@@ -50,7 +61,10 @@ def encoder(args):
             tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=1).to(device)
             theirs(tokens, attention_mask=tokens != 1).last_hidden_state.mean(1).cpu()
 
-    sources = {"domains": (args.database, 100), "whole proteins": (args.data / "multidomain/human.fa.gz", 500)}
+    sources = {
+        "domains": (args.database, 100),
+        "whole proteins": (args.data / "multidomain/human.fa.gz", 500),
+    }
     for name, (path, step) in sources.items():
         sequences = [p.sequence[:1022] for p in read_proteins(path)][:: step // 100 if gpu else step]
         runs = lambda s: list(ours.encode(s, THREADS)), with_transformers
@@ -72,11 +86,19 @@ def models(args):
 
 def kernel(args):
     index = index_of(args, "scope40", args.database)
-    database, targets, kernel = index.database, np.arange(0, len(index.database), 5), full_kernel(choose_device("auto"), 1)
-    profiles = [index.model.scoring.profile(database.read(k)[1].residues) for k in range(0, len(database), 50)]
+    database, targets, kernel = (
+        index.database,
+        np.arange(0, len(index.database), 5),
+        full_kernel(choose_device("auto"), 1),
+    )
+    profiles = [
+        index.model.scoring.profile(database.read(k)[1].residues) for k in range(0, len(database), 50)
+    ]
     database.align(kernel, max(profiles, key=lambda profile: profile.length), targets)
     with ThreadPoolExecutor(THREADS) as pool:
-        took = seconds(lambda: list(pool.map(lambda profile: database.align(kernel, profile, targets), profiles)))
+        took = seconds(
+            lambda: list(pool.map(lambda profile: database.align(kernel, profile, targets), profiles))
+        )
     cells = sum(profile.length for profile in profiles) * database.lengths[targets].sum()
     show("alignment", billion_cells_per_s=cells / took / 1e9)
 
@@ -204,13 +226,105 @@ def start(args):
             for name, words in commands.items()
         },
     )
-    process = os.spawnv(os.P_NOWAIT, sys.executable, [*map(str, commands["one_query"]), "-o", os.devnull])
     shards = json.loads((index.folder / "manifest.json").read_text())["shards"]
     size = sum(shard["bytes"] for shard in shards) / sum(shard["residues"] for shard in shards)
-    show("size", peak_megabytes=os.wait4(process, 0)[2].ru_maxrss // 1024, bytes_a_residue=size)
+    show("size", **_peak(*commands["one_query"]), bytes_a_residue=size)
 
 
-CHECKS = {check.__name__: check for check in (encoder, models, kernel, search, all_against_all, start)}
+def _peak(*words):
+    """A command's seconds and peak megabytes."""
+    started, process = time.perf_counter(), subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return {"seconds": time.perf_counter() - started, "peak_megabytes": usage.ru_maxrss // 1024}
+
+
+def compact(args):
+    index, labels = (
+        index_of(args, "scope40", args.database),
+        read_labels(list(read_proteins(args.database)), ""),
+    )
+    names = [protein.id for protein in read_proteins(args.queries)]
+    for name, built in {"whole": index, "compact": part_of(index, range(len(labels)), compact=True)}.items():
+        scores = Judgement(
+            rank_stored(Searcher(built), list(labels), names, 2, no_stages), names, labels
+        ).summary()
+        size = sum(shard.bytes for shard in built.manifest.shards) / built.database.lengths.sum()
+        show(name, bytes_a_residue=size, **{k: scores[k] for k in ("roc1", "fdr@0.01", "found@0.01")})
+
+
+def _strangers(index, count, rng):
+    """Synthetic shards: real proteins' vectors, with their coordinates swapped and negated at random.
+
+    Each copy of the database is related within itself as the real one is, and unrelated to the queries.
+    """
+    real = [index.database.read(k) for k in range(len(index.database))]
+    for first in range(0, count, len(real)):
+        turns = [(rng.permutation(n), rng.choice(np.int8([-1, 1]), n)) for n in (WIDTH, POOLED)]
+        letters = str.maketrans(AMINO_ACIDS, "".join(rng.permutation(list(AMINO_ACIDS))))
+        yield [
+            (
+                Protein(f"x{first + k}", protein.sequence.translate(letters)),
+                Embedding(
+                    *(
+                        v.take(order, 1) * signs
+                        for v, (order, signs) in zip(vars(e).values(), turns, strict=True)
+                    )
+                ),
+            )
+            for k, (protein, e) in enumerate(real[: count - first])
+        ]
+
+
+def scale(args):
+    """SCOPe40 alone, and extended with synthetic strangers to a million sequences."""
+    index, folder = index_of(args, "scope40", args.database), args.work / "million"
+    if not (folder / "manifest.json").exists():
+        shutil.copytree(
+            index.folder, folder, ignore=shutil.ignore_patterns("manifest.json"), dirs_exist_ok=True
+        )
+        shards = [Shard(folder / entry.file) for entry in index.manifest.shards]
+        for k, part in enumerate(
+            _strangers(index, 1_000_000 - len(index.database), np.random.default_rng(0))
+        ):
+            write_shard(path := folder / f"shard-{k:024x}.h5", *zip(*part, strict=True))
+            shards.append(Shard(path))
+        writer = Writer(folder, index.model, Encoder(index.model, choose_device("auto")), THREADS)
+        show("inverted lists and calibration", seconds=seconds(writer.commit, shards, "", []))
+    numbers = {protein.id: k for k, protein in enumerate(read_proteins(args.database))}
+    queries = part_of(index, [numbers[protein.id] for protein in read_proteins(args.queries)][::3])
+    large, options, found = Index(folder), Options(iterations=1), {}
+    for name, searched in {"11,211": index, "a million": large}.items():
+        searcher = Searcher(searched)
+        list(searcher.search(Stored(queries, range(8)), options))
+        started, results = time.perf_counter(), list(searcher.search(Stored.whole(queries), options))
+        show(name, ms_a_query=1000 * (time.perf_counter() - started) / len(results))
+        found[name] = {(hit.query.id, hit.number) for result in results for hit in result.hits}
+    windows = np.concatenate([shard.windows() for shard in large.database.shards])
+    large.neighbours.search = Scan(windows)
+    sample = Stored(queries, range(0, len(queries.database), 3))
+    exact = {
+        (hit.query.id, hit.number)
+        for result in Searcher(large).search(sample, options)
+        for hit in result.hits
+    }
+    show("of the exact search's hits", pairs=len(exact), kept=len(exact & found["a million"]) / len(exact))
+    show("a million", **_peak(*HOMSEARCH, "query", queries.folder, "--index", folder))
+
+
+def memory(args):
+    """Building from ten E. coli proteomes' worth of residues. Each sequence recurs, to spare the hours."""
+    proteins = list(read_proteins(args.data / "proteomes/ecoli_uniprot.fasta.gz"))[:440]
+    copies = (Protein(f"{p.id}.{k}", p.sequence) for k in range(100) for p in proteins)
+    words = "build-index", write_fasta(args.work / "copies.fa", copies), "--force", "--model", args.model
+    shutil.rmtree(args.work / "copies", ignore_errors=True)
+    show("build", **_peak(*HOMSEARCH, *words, "--index", args.work / "copies"))
+
+
+CHECKS = {
+    check.__name__: check
+    for check in (encoder, models, kernel, search, all_against_all, start, compact, scale, memory)
+}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)

@@ -55,7 +55,9 @@ def threes(args):
         owner = np.empty(len(domains), int)
         for number, parts in enumerate(target_parts):
             owner[parts] = number
-        rankings = searcher.map(lambda *pair: searcher.rank(*pair, options), Stored.whole(queries), no_progress)
+        rankings = searcher.map(
+            lambda *pair: searcher.rank(*pair, options), Stored.whole(queries), no_progress
+        )
         for parts, ranking in zip(query_parts, rankings, strict=True):
             related = np.isin(ranking.targets, owner[np.isin(folds, folds[parts])])
             before_false = ranking.targets[np.cumsum(~related) == 0]
@@ -84,7 +86,9 @@ def shared_domain(args):
     index = index_of(args, "shared_domain", [proteins[name] for name in names])
     searcher, options = Searcher(index), Options(**args.options)
     queries = part_of(index, [names.index(name) for name in sorted(asked)])
-    ranked = searcher.map(lambda q, v: (q.id, searcher.rank(q, v, options).targets), Stored.whole(queries), no_progress)
+    ranked = searcher.map(
+        lambda q, v: (q.id, searcher.rank(q, v, options).targets), Stored.whole(queries), no_progress
+    )
     found = {(name, names[k]) for name, targets in ranked for k in targets}
     for kind in ("localhom", "nonhom"):
         hit = [(a, b) in found for a, b, label in pairs if label == kind]

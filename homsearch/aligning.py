@@ -29,7 +29,9 @@ BATCH, BATCH_SHARE = 72, 32  # A batch of alignments, and one more for this many
 LARGE_FAMILY = 256
 PROMISING = 1  # The E-value at which a batch of alignments calls for the next.
 CERTAIN = 1e-3  # An E-value that needs no lower background.
-_ROW = np.dtype([("target", "i8"), *((name, "f8") for name in ("score", "reverse", "level", "bits", "p")), ("exact", "?")])
+_ROW = np.dtype(
+    [("target", "i8"), *((name, "f8") for name in ("score", "reverse", "level", "bits", "p")), ("exact", "?")]
+)
 
 
 class AligningRanker:
@@ -87,7 +89,11 @@ class _Candidates:
 
     def _scored(self, targets: np.ndarray, level: float) -> np.ndarray:
         rows = np.zeros(len(targets), _ROW)
-        rows["target"], rows["score"], rows["level"] = targets, self._align(self.background.ahead, targets), level
+        rows["target"], rows["score"], rows["level"] = (
+            targets,
+            self._align(self.background.ahead, targets),
+            level,
+        )
         rows["p"], rows["exact"] = self._pvalues(rows), rows["score"] <= 0
         return rows
 
@@ -98,7 +104,7 @@ class _Candidates:
         return self.null.pvalues(self._statistics(rows), self.database.lengths[rows["target"]])
 
     def _made_exact(self, rows: np.ndarray) -> np.ndarray:
-        """Add the reversed query's score and, where it could decide, the level of the stretch that aligns."""
+        """Add the reversed query's score and, where it could decide, the aligned stretch's own level."""
         background, size = self.background, len(self.database)
         rows["reverse"], rows["exact"] = self._align(background.reverse, rows["target"]), True
         if background.lowest < background.level:
@@ -110,7 +116,10 @@ class _Candidates:
         return rows
 
     def search(self, limit: float) -> Ranking:
-        first, seen = int(CANDIDATES * min(max(1, self.background.length / DOMAIN), 16)), np.empty(0, np.int64)
+        first, seen = (
+            int(CANDIDATES * min(max(1, self.background.length / DOMAIN), 16)),
+            np.empty(0, np.int64),
+        )
         for count in widening(first, len(self.database)):
             near = self.ranker.neighbours.nearest(self.query.windows, count)
             new = ~np.isin(near.targets, seen) if len(seen) else slice(None)

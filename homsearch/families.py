@@ -16,7 +16,9 @@ from homsearch.searching import Searcher, Stored
 from homsearch.sequences import Protein, Sources, read_proteins
 
 
-def _best(searcher: Searcher, options: Options, query: Protein, vectors: Embedding) -> tuple[Ranking, list[int]]:
+def _best(
+    searcher: Searcher, options: Options, query: Protein, vectors: Embedding
+) -> tuple[Ranking, list[int]]:
     """The rank of the query's best hit, or of all that tie for it, as identical copies do."""
     ranking = searcher.rank(query, vectors, options)
     tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
@@ -92,7 +94,9 @@ def cluster(
     )
     database = searcher.index.database
     links, names = [set[int]() for _ in range(len(database))], []
-    for number, result in enumerate(searcher.search(Stored.whole(searcher.index), options, progress("searching"))):
+    for number, result in enumerate(
+        searcher.search(Stored.whole(searcher.index), options, progress("searching"))
+    ):
         names.append(result.query.id)
         for hit in result.hits:
             if hit.number != number and (hit.tcov or 1) >= min_coverage:

@@ -26,8 +26,9 @@ TASK_QUERIES = 64
 def _search_part(common: tuple[Any, ...], part: Sequence[Protein | HomologSet] | range) -> list[Result]:
     """On a cluster's worker. `common` names the database, and the index that holds the queries, if any."""
     folders, inputs, device, options = common
-    searcher, *others = kept_open(
-        (folders, inputs, device), lambda: (Searcher(folders[0], device=device, threads=1), *map(Index, folders[1:]))
+    searcher, others = kept_open(
+        (folders, inputs, device),
+        lambda: (Searcher(folders[0], device=device, threads=1), list(map(Index, folders[1:]))),
     )
     if tuple(index.manifest.inputs for index in (searcher.index, *others)) != inputs:
         raise BadIndexError(f"the workers see another index at {folders[0]}; they need the same folder")
@@ -38,10 +39,18 @@ class Results:
     """One `Result` for each query, in input order. Each pass over it runs the search as it goes."""
 
     def __init__(
-        self, searcher: Searcher, queries: Queries, options: Options, progress: Stages, scheduler: str | None = None
+        self,
+        searcher: Searcher,
+        queries: Queries,
+        options: Options,
+        progress: Stages,
+        scheduler: str | None = None,
     ) -> None:
         index = searcher.index
-        if isinstance(queries, Stored) and queries.index.manifest.model_checksum != index.manifest.model_checksum:
+        if (
+            isinstance(queries, Stored)
+            and queries.index.manifest.model_checksum != index.manifest.model_checksum
+        ):
             raise InputError(f"{queries.index.folder} and {index.folder} have different models; use FASTA")
         if index.model.encoder == "cnn" and options.min_coverage:
             raise InputError("disordered regions have no alignment, so --min-coverage does not apply")
@@ -59,11 +68,15 @@ class Results:
             yield from self.searcher.search(queries, self.options, report)
             return
         indexes = [self.searcher.index, *([queries.index] if isinstance(queries, Stored) else [])]
-        folders, inputs = zip(*((index.folder.absolute(), index.manifest.inputs) for index in indexes), strict=True)
+        folders, inputs = zip(
+            *((index.folder.absolute(), index.manifest.inputs) for index in indexes), strict=True
+        )
         listed = queries.numbers if isinstance(queries, Stored) else queries
         parts = (listed[k : k + TASK_QUERIES] for k in range(0, len(listed), TASK_QUERIES))
         common = folders, inputs, self.searcher.asked_device, self.options
-        for done, result in enumerate(chain.from_iterable(remote_map(self.scheduler, _search_part, common, parts)), 1):
+        for done, result in enumerate(
+            chain.from_iterable(remote_map(self.scheduler, _search_part, common, parts)), 1
+        ):
             report(done, len(listed))
             yield result
 

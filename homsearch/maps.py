@@ -40,7 +40,9 @@ def neighbourhood(hits: Sequence[Hit], index: Index) -> np.ndarray:
 
 
 def umap(vectors: np.ndarray, metric: str) -> np.ndarray:
-    reducer = optional("umap", "a UMAP").UMAP(min(15, len(vectors) - 1), metric=metric, random_state=0, n_jobs=1)
+    reducer = optional("umap", "a UMAP").UMAP(
+        min(15, len(vectors) - 1), metric=metric, random_state=0, n_jobs=1
+    )
     with warnings.catch_warnings(action="ignore"):
         return reducer.fit_transform(vectors.astype(np.float32))
 
@@ -79,7 +81,9 @@ def _draw(figure: Any, points: np.ndarray, labels: list[str | None], query: Prot
     for (label, _), colour in zip(Counter(filter(None, labels)).most_common(COLOURS), colours, strict=False):
         axes.scatter(*points[[own == label for own in labels]].T, size, color=colour, label=f" {label[:30]}")
     if query:
-        axes.scatter(*points[0], 200, facecolors="none", edgecolors="black", label=f" {query.id[:30]} (query)")
+        axes.scatter(
+            *points[0], 200, facecolors="none", edgecolors="black", label=f" {query.id[:30]} (query)"
+        )
     if query or any(labels):
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     axes.set(xticks=[], yticks=[])
@@ -100,17 +104,24 @@ def draw_map(
     opened = Index(index)
     with drawing(plot, (9, 7)) as figure:
         if query is not None:
-            results = search(query, index=opened, qvalue=qvalue, max_hits=MOST_HITS, no_self=True, threads=threads)
+            results = search(
+                query, index=opened, qvalue=qvalue, max_hits=MOST_HITS, no_self=True, threads=threads
+            )
             if len(results) > 1 or use_umap:
                 raise InputError("a map of neighbours takes one query, and does not use UMAP")
             (result,) = results
             hits = list({hit.number: hit for hit in result.hits}.values())
             proteins, points = [result.query, *(hit.target for hit in hits)], neighbourhood(hits, opened)
         elif not 5 <= len(opened.database) <= MOST_PROTEINS:
-            raise InputError(f"a map takes 5 to {MOST_PROTEINS:,} proteins; map one query's hits with --query")
+            raise InputError(
+                f"a map takes 5 to {MOST_PROTEINS:,} proteins; map one query's hits with --query"
+            )
         else:
             read = [opened.database.read(number) for number in range(len(opened.database))]
-            proteins, vectors = [p for p, _ in read], np.stack([embedding.windows[0] for _, embedding in read])
+            proteins, vectors = (
+                [p for p, _ in read],
+                np.stack([embedding.windows[0] for _, embedding in read]),
+            )
             if use_umap:
                 points = umap(vectors, opened.manifest.metric)
             else:
@@ -118,4 +129,7 @@ def draw_map(
         names = _labels(proteins, labels)
         if figure:
             _draw(figure, points, names, None if query is None else proteins[0])
-    return [{"id": p.id, "x": x, "y": y, "label": name} for p, (x, y), name in zip(proteins, points, names, strict=True)]
+    return [
+        {"id": p.id, "x": x, "y": y, "label": name}
+        for p, (x, y), name in zip(proteins, points, names, strict=True)
+    ]

@@ -7,7 +7,12 @@ from pathlib import Path
 
 from homsearch.errors import ProgramError
 
-_PACKAGES = {"mafft": "mafft", "psiblast": "ncbi-blast+", "makeblastdb": "ncbi-blast+", "blastp": "ncbi-blast+"}
+_PACKAGES = {
+    "mafft": "mafft",
+    "psiblast": "ncbi-blast+",
+    "makeblastdb": "ncbi-blast+",
+    "blastp": "ncbi-blast+",
+}
 
 
 def require(*programs: str) -> None:

@@ -42,7 +42,9 @@ class DistanceRanker:
         order = np.lexsort((targets, apart, p))
         order = order[q[order] <= limit]
         statistics = statistics[order]
-        return Ranking(query, None, targets[order], statistics, statistics, p[order], q[order], (p < own)[order])
+        return Ranking(
+            query, None, targets[order], statistics, statistics, p[order], q[order], (p < own)[order]
+        )
 
     def average(self, members: Sequence[Embedding], paths: Sequence[np.ndarray] | None) -> Embedding:
         return average_windows(members, self.model.metric)

@@ -31,7 +31,12 @@ class Regions:
 
     def __init__(self, database: Database, null: Null, query: Protein, ranking: Ranking) -> None:
         assert ranking.background
-        self.database, self.query, self.ranking, self.background = database, query, ranking, ranking.background
+        self.database, self.query, self.ranking, self.background = (
+            database,
+            query,
+            ranking,
+            ranking.background,
+        )
         self.null, self.needed = null, null.needed(REGION_PVALUE)
 
     @cached_property

@@ -37,7 +37,9 @@ def kept_open(key: Hashable, make: Callable[[], T]) -> T:
         return _opened[key]
 
 
-def remote_map(scheduler: str, function: Callable[[Any, T], R], common: Any, items: Iterable[T]) -> Iterator[R]:
+def remote_map(
+    scheduler: str, function: Callable[[Any, T], R], common: Any, items: Iterable[T]
+) -> Iterator[R]:
     """`function(common, item)` for each item, in order. Dask gives a lost worker's tasks to the others."""
     dask = optional("distributed", "--scheduler")
     try:
@@ -67,7 +69,9 @@ def _call(function: Callable[[Any, T], R], item: T, common: Any) -> R:
 def _encode(common: tuple[Model, str, str], sequences: list[str]) -> list[Embedding]:
     model, checksum, device = common
     encoder = kept_open((checksum, device), lambda: Encoder(model, choose_device(device)))
-    return [e for batch in in_batches(sequences, len, encoder.batch_tokens) for e in encoder.encode_batch(batch)]
+    return [
+        e for batch in in_batches(sequences, len, encoder.batch_tokens) for e in encoder.encode_batch(batch)
+    ]
 
 
 class RemoteEncoder:

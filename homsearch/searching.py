@@ -54,7 +54,9 @@ class Searcher:
         self.device, self.threads = choose_device(device), thread_count(threads)
         self.asked_device = device  # A cluster's workers may have other hardware.
         aligns = self.index.model.aligns
-        self.ranker = AligningRanker(self.index, self.threads, self.device) if aligns else DistanceRanker(self.index)
+        self.ranker = (
+            AligningRanker(self.index, self.threads, self.device) if aligns else DistanceRanker(self.index)
+        )
         self._encoder: Encoder | None = None
         self._loading = threading.Lock()
 
@@ -86,7 +88,9 @@ class Searcher:
             rows = rows_of(rank)
             itself = (rows[0].target.id, rows[0].target.sequence) == (query.id, query.sequence)
             rows = [
-                h for h in rows if (h.qcov or 1) >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
+                h
+                for h in rows
+                if (h.qcov or 1) >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
             ]
             if rows and not (itself and options.no_self):
                 hits += rows

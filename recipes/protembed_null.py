@@ -23,4 +23,4 @@ if __name__ == "__main__":
     queries = [(p, e) for p, e in zip(proteins, embeddings, strict=True) if p.id in asked]
     statistics = [Nearness(e, index.model).against(windows)[folds != parse_label(p).fold] for p, e in queries]
     tail = fit_stranger_tail(statistics, [len(p.sequence) for p, _ in queries])
-    NULL.write_text(json.dumps(asdict(tail), indent=1) + "\n")
+    NULL.write_text(json.dumps(asdict(tail) | {"domains": len(windows)}, indent=1) + "\n")

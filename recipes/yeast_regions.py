@@ -57,7 +57,9 @@ if __name__ == "__main__":
     training = [members for label, members in sets.items() if label.fold not in unseen]
     write(output / "train.fa", training)
     write(output / "tiles.fa", [members for label, members in tiled.items() if label.fold not in unseen])
-    trained = [m[0].sequence for both in (sets, tiled) for label, m in both.items() if label.fold not in unseen]
+    trained = [
+        m[0].sequence for both in (sets, tiled) for label, m in both.items() if label.fold not in unseen
+    ]
     run("makeblastdb", "-dbtype", "prot", "-title", "db", "-out", output / "db", text=numbered_fasta(trained))
     for part, folds in held.items():
         chosen = [members for label, members in sets.items() if label.fold in folds]

@@ -30,7 +30,11 @@ def test_a_build_survives_a_killed_worker(cluster, proteins, tmp_path, monkeypat
             killed_at.append(done / total)
 
     there = homsearch.build_index(
-        proteins, index=tmp_path / "there", model="fast", scheduler=cluster.scheduler_address, progress=lambda _: kill
+        proteins,
+        index=tmp_path / "there",
+        model="fast",
+        scheduler=cluster.scheduler_address,
+        progress=lambda _: kill,
     )
     here = homsearch.build_index(proteins, index=tmp_path / "here", model="fast")
     assert killed_at[0] < 0.2 and len(there.manifest.shards) > 3

@@ -27,7 +27,9 @@ def mutated(sequence, share, seed):
 
 
 REGIONS = [
-    Protein(f"{kind}{k}", made_up(alphabet, 40 + 3 * k, k), kind) for kind, alphabet in KINDS.items() for k in range(15)
+    Protein(f"{kind}{k}", made_up(alphabet, 40 + 3 * k, k), kind)
+    for kind, alphabet in KINDS.items()
+    for k in range(15)
 ]
 
 
@@ -40,7 +42,9 @@ def test_the_papers_network_and_input_rules():
     assert sum(weight.numel() for weight in PaperNetwork().parameters()) == 1_479_384
     long = made_up(AMINO_ACIDS.replace("M", ""), 300, 0)
     tokens = Regions.of(["MACD", long], torch.device("cpu")).tokens.numpy()
-    assert tokens.tolist() == [letters(text).tolist() for text in (("ACD" * 90)[:256], long[:128] + long[-128:])]
+    assert tokens.tolist() == [
+        letters(text).tolist() for text in (("ACD" * 90)[:256], long[:128] + long[-128:])
+    ]
 
 
 def test_a_region_or_a_set_finds_its_homolog_without_an_alignment(regions, tmp_path):
@@ -65,23 +69,39 @@ def test_regions_come_from_a_table_or_a_predictor(tmp_path, named, proteins):
     found = homsearch.build_index(protein, index=tmp_path / "b", model="idr", find_regions=True)
     assert len(found.database) == 1 and abs(len(found.database.read(0)[0].sequence) - len(tail)) < 25
     with pytest.raises(InputError, match="whole proteins"):
-        homsearch.build_index([p for p in proteins if len(p.sequence) > 150], index=tmp_path / "c", model="idr")
+        homsearch.build_index(
+            [p for p in proteins if len(p.sequence) > 150], index=tmp_path / "c", model="idr"
+        )
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("p\t0\t9", "from 1"), ("p\t9\t3", "no smaller"), ("p\t1\t99", "ends past"), ("q\t1\t9", "lack")]
+    ("row", "cause"),
+    [("p\t0\t9", "from 1"), ("p\t9\t3", "no smaller"), ("p\t1\t99", "ends past"), ("q\t1\t9", "lack")],
 )
 def test_a_wrong_table_names_the_cause(tmp_path, row, cause):
     (tmp_path / "t.tsv").write_text(f"p\t1\t5\n{row}\n")
     with pytest.raises(InputError, match=cause):
-        homsearch.build_index(Protein("p", AMINO_ACIDS), index=tmp_path / "i", model="idr", regions=tmp_path / "t.tsv")
+        homsearch.build_index(
+            Protein("p", AMINO_ACIDS), index=tmp_path / "i", model="idr", regions=tmp_path / "t.tsv"
+        )
 
 
 def test_homolog_sets_clip_and_filter(tmp_path, named):
-    left, right, region = named["K4G713"].sequence[:70], named["K4G713"].sequence[70:], made_up("SPEGKDQT", 40, 0)
-    middles = {"ref": region, "twin": region, "short": region[:8], "unknown": mutated(region, 0.3, 9)[:-1] + "X"}
+    left, right, region = (
+        named["K4G713"].sequence[:70],
+        named["K4G713"].sequence[70:],
+        made_up("SPEGKDQT", 40, 0),
+    )
+    middles = {
+        "ref": region,
+        "twin": region,
+        "short": region[:8],
+        "unknown": mutated(region, 0.3, 9)[:-1] + "X",
+    }
     middles |= {f"h{k}": mutated(region, 0.4, k) for k in range(4)}
-    groups = fasta(tmp_path / "g.fa", [Protein(k, left + middle + right, "g") for k, middle in middles.items()])
+    groups = fasta(
+        tmp_path / "g.fa", [Protein(k, left + middle + right, "g") for k, middle in middles.items()]
+    )
     (table := tmp_path / "t.tsv").write_text("ref 71 110\n")
     assert read_spans(table) == {"ref": [Span(70, 110)]}
     words = "homolog-sets", groups, "--regions", table, "-o", tmp_path / "sets.fa"
@@ -103,7 +123,11 @@ def test_distances_and_thinning():
 @pytest.mark.parametrize("network", ["paper", "shared"])
 def test_training_gives_a_model_that_searches(tmp_path, network):
     parents = [made_up(made_up(AMINO_ACIDS, 4, k), 20, k) for k in range(20)]
-    sets = [Protein(f"r{k}.{n}", mutated(p, 0.5, 20 * k + n), f"s{k}") for k, p in enumerate(parents) for n in range(10)]
+    sets = [
+        Protein(f"r{k}.{n}", mutated(p, 0.5, 20 * k + n), f"s{k}")
+        for k, p in enumerate(parents)
+        for n in range(10)
+    ]
     options = {"encoder": "cnn", "network": network, "steps": 4, "sets_per_batch": 4}
     assert 0 <= homsearch.train(fasta(tmp_path / "sets.fa", sets), tmp_path / "model", **options) <= 1
     (result,) = homsearch.search(sets[0], sets[::10], model=tmp_path / "model", qvalue=1)
@@ -126,7 +150,9 @@ def test_a_mutation_map_equals_running_each_mutant(length, feature):
     cells = [(i, a) for i in (1, 2, min(length, 127), length // 2, length) for a in (0, 2, 18)]
     mutants = [Protein("m", sequence[:i] + AMINO_ACIDS[a] + sequence[i + 1 :]) for i, a in cells]
     ours = changes(features, Protein("w", sequence), number)
-    assert [ours[cell] for cell in cells] == pytest.approx(features.values(mutants)[:, number] - wild[number], abs=1e-3)
+    assert [ours[cell] for cell in cells] == pytest.approx(
+        features.values(mutants)[:, number] - wild[number], abs=1e-3
+    )
     assert ours.any() and letter_heights(ours).sum(1) == pytest.approx(-ours.sum(1), abs=1e-3)
 
 
@@ -149,15 +175,19 @@ def test_the_commands_write_tables_and_figures(tmp_path):
     assert header == "region\tfeature\tz\tpeak" and len(rest) == 4 and float(first.split()[2]) > 2
     words = "interpret", "mutations", one, "--feature"
     assert run(*words, first.split()[1], "--plot", tmp_path / "m.png").stdout.count("\n") == 41
-    assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG") and "<svg" in (tmp_path / "top.svg").read_text()
+    assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG") and "<svg" in (
+        tmp_path / "top.svg"
+    ).read_text()
     assert "no feature" in run(*words, "max999", ok=False).stderr
 
 
 def test_a_match_is_carried_by_the_shared_part(named):
     shared = named["P0A1A0"].sequence[:50]
-    rows = interpret.match_map(Protein("q", "GSGSGSGSGSGSGSGSGSGS" + shared), Protein("t", shared), letters="d", model="fast")
+    rows = interpret.match_map(
+        Protein("q", "GSGSGSGSGSGSGSGSGSGS" + shared), Protein("t", shared), letters="d", model="fast"
+    )
     assert [row["partner"] for row in rows[25:65]] == list(range(6, 46)) and rows[0]["match"] is None
-    assert sum(row["D"] for row in rows[20:40]) < 3 * sum(row["D"] for row in rows[:20]) < 50
+    assert min(rows, key=lambda row: row["D"])["position"] > 20 and sum(row["D"] for row in rows[20:]) < 0
 
 
 def test_embed_writes_a_dataset_for_each_sequence(tmp_path, small, proteins):
@@ -185,4 +215,8 @@ def test_a_querys_map_holds_its_hits(index, named, tmp_path):
     query = fasta(tmp_path / "q.fa", [named["K4G713"]])
     rows = run("map", index, "--query", query, "--plot", tmp_path / "map.png").stdout.splitlines()
     (result,) = homsearch.query(query, index=index, no_self=True)
-    assert [row.split()[0] for row in rows] == ["id", result.query.id, *dict.fromkeys(h.target.id for h in result.hits)]
+    assert [row.split()[0] for row in rows] == [
+        "id",
+        result.query.id,
+        *dict.fromkeys(h.target.id for h in result.hits),
+    ]

@@ -84,16 +84,22 @@ def test_pieces_keep_every_residue_once(length):
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])
 def test_vectors_do_not_depend_on_the_batch(proteins, precision):
-    encoder, sequences = LanguageEncoder(load_model("fast"), CPU, precision), [p.sequence for p in proteins[:6]]
-    for sequence, together in zip(sequences, encoder.encode(sequences, 2), strict=True):
-        (alone,) = encoder.encode([sequence], 1)
+    encoder, sequences = (
+        LanguageEncoder(load_model("fast"), CPU, precision),
+        [p.sequence for p in proteins[:6]],
+    )
+    for sequence, together in zip(sequences, encoder.encode_batch(sequences), strict=True):
+        (alone,) = encoder.encode_batch([sequence])
         assert np.array_equal(alone.residues, together.residues) and np.array_equal(
             alone.windows, together.windows
         )
 
 
 def test_running_out_of_memory_shrinks_the_batch(proteins):
-    encoder, sequences = LanguageEncoder(load_model("fast"), CPU, "int8"), [p.sequence[:60] for p in proteins[:6]]
+    encoder, sequences = (
+        LanguageEncoder(load_model("fast"), CPU, "int8"),
+        [p.sequence[:60] for p in proteins[:6]],
+    )
     expected = encoder.encode_batch(sequences)
 
     def refuse(module, args):

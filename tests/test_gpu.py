@@ -23,7 +23,8 @@ def vectors(count):
 query = vectors(gpu.ROWS + 20)
 edge = query[gpu.ROWS - 12 :]
 # Unrelated; with a gap on either side where two strips meet; and past the overflow of plain odds.
-targets = [vectors(1), vectors(5), np.r_[edge[:9], edge[15:24]], np.r_[edge[4:12], vectors(2), edge[12:18]], edge]
+gapped = np.r_[edge[:9], edge[15:24]], np.r_[edge[4:12], vectors(2), edge[12:18]]
+targets = [vectors(1), vectors(5), *gapped, edge]
 bounds = np.cumsum([0, *map(len, targets)])
 job = Scoring(6, 1).profile(query), np.concatenate(targets).view(np.int32), bounds[:-1], bounds[1:]
 expected = sweep.forward_many(*job)
@@ -37,7 +38,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 def test_the_triton_kernel_equals_the_cpu_one(device, tmp_path, monkeypatch):
     pytest.importorskip("triton")
     monkeypatch.setenv("TRITON_INTERPRET", str(int(device == "cpu")))
-    done = subprocess.run([sys.executable, "-c", COMPARE, device], capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-c", COMPARE, device], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -55,7 +58,11 @@ def test_several_devices_share_the_batches(proteins):
 def test_an_index_from_a_gpu_gives_the_same_hits_on_a_cpu(proteins, tmp_path):
     built = (homsearch.build_index(proteins, index=tmp_path / kind, device=kind) for kind in ("cuda", "cpu"))
     ours, theirs = (
-        {(h.query.id, h.target.id): h.score for r in homsearch.query(QUERIES, index=i, device="cpu") for h in r.hits[::-1]}
+        {
+            (h.query.id, h.target.id): h.score
+            for r in homsearch.query(QUERIES, index=i, device="cpu")
+            for h in r.hits[::-1]
+        }
         for i in built
     )
     assert ours and ours == pytest.approx(theirs, rel=0.03)

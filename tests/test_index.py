@@ -130,3 +130,21 @@ def test_format_1_still_opens():
     assert (found.proteins, found.problems) == (3, [])
     globin, _ = homsearch.query(QUERIES, index=DATA / "format1")
     assert [hit.target.id for hit in globin.hits] == ["tr|K4G713|K4G713_CALMI"]
+
+
+def test_a_compact_index_is_small_and_finds_the_same_close_homologs(small, proteins, tmp_path, monkeypatch):
+    whole = homsearch.build_index(proteins[:30], index=tmp_path / "whole", model="fast", compact=True)
+    assert homsearch.info(whole.folder).bytes < 0.55 * homsearch.info(small).bytes
+    ours, theirs = (figures(homsearch.query(proteins[:30], index=i, evalue=1e-8)) for i in (whole, small))
+    assert {row[:2] for row in ours} == {row[:2] for row in theirs}
+    homsearch.build_index(proteins[:20], index=tmp_path / "grown", model="fast", compact=True)
+    grown = homsearch.add_to_index(proteins[:30], index=tmp_path / "grown")
+    assert figures(homsearch.query(proteins[:30], index=grown, evalue=1e-8)) == ours
+    with pytest.raises(homsearch.HomsearchError, match="compact"):
+        homsearch.merge_indexes([small, whole.folder], index=tmp_path / "both")
+    monkeypatch.setattr(writer, "EXACT_WINDOWS", 10)
+    listed = homsearch.merge_indexes([whole.folder], index=tmp_path / "lists")
+    assert (
+        listed.manifest.neighbours
+        and figures(homsearch.query(proteins[:30], index=listed, evalue=1e-8)) == ours
+    )

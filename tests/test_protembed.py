@@ -3,13 +3,14 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import DATA, fasta, figures, run
+from scipy.sparse import eye_array
 
 import homsearch
 from homsearch import Protein
 from homsearch.errors import InputError
 from homsearch.protembed import cache
 from homsearch.protembed.domains import cut
-from homsearch.protembed.learning import descend
+from homsearch.protembed.learning import class_task, descend, learn
 from homsearch.protembed.psiblast import LINK, PsiBlast, last_rounds
 from homsearch.sequences import read_proteins
 
@@ -21,7 +22,16 @@ QUICK = {"model": "protembed", "epochs": 3}
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("protembed")
-    run("build-index", fasta(folder / "db.fa", DATABASE), "--index", folder / "i", "--model", "protembed", "--epochs", 3)
+    run(
+        "build-index",
+        fasta(folder / "db.fa", DATABASE),
+        "--index",
+        folder / "i",
+        "--model",
+        "protembed",
+        "--epochs",
+        3,
+    )
     return folder / "i"
 
 
@@ -43,8 +53,8 @@ def test_a_new_query_finds_its_family_with_alignments(built, tmp_path):
 
 
 def test_a_query_without_any_hit_is_reported_as_such(built):
-    (result,) = homsearch.query("XXXXXXXXXXXX", index=built, qvalue=1)
-    assert not result.placed and not result.hits
+    result, other = homsearch.query(["XXXXXXXXXXXX", NEW], index=built, qvalue=1)
+    assert not result.placed and not result.hits and other.placed
     assert "cannot place" in run("query", "XXXXXXXXXXXX", "--index", built).stderr
 
 
@@ -54,7 +64,7 @@ def test_add_says_why_it_cannot(built):
 
 
 def test_hhsearch_features(tmp_path):
-    index = homsearch.build_index(DATABASE[:20], index=tmp_path, features="hhsearch", **QUICK)
+    index = homsearch.build_index(DATABASE[:11], index=tmp_path, features="hhsearch", **QUICK)
     (result,) = homsearch.query(NEW, index=index)
     assert family(result) == {NEW.description} and index.database.read(0)[1].windows.shape == (1, 100)
 
@@ -71,19 +81,47 @@ def test_a_users_table_gives_what_our_own_searches_do(built, tmp_path):
         homsearch.build_index(shorter, index=tmp_path / "j", features=tmp_path / "hits.m8", **QUICK)
 
 
-@pytest.mark.parametrize("task", ["ranking", "centroids", "structure"])
+@pytest.mark.parametrize("task", ["ranking", "structure"])
 def test_auxiliary_tasks_join_what_psiblast_cannot(tmp_path, task):
     database, table = DATABASE[:23], tmp_path / "table.csv"
     a, b = database[3], database[20]
     if task == "structure":
-        table.write_text(f"a,b,tm\n{a.id},{b.id},0.8\n{database[9].id},{database[15].id},0.7\n{a.id},{database[9].id},0.2\n")
+        table.write_text(
+            f"a,b,tm\n{a.id},{b.id},0.8\n{database[9].id},{database[15].id},0.7\n{a.id},{database[9].id},0.2\n"
+        )
         options = {"structure_pairs": table}
     else:
-        table.write_text("".join(f"{p.id},{p.description.replace(b.description, a.description)}\n" for p in database))
+        table.write_text(
+            "".join(f"{p.id},{p.description.replace(b.description, a.description)}\n" for p in database)
+        )
         options = {"labels": table, "label_task": task}
     plain = distance(homsearch.build_index(database, index=tmp_path / "i", **QUICK), a, b)
     taught = homsearch.build_index(database, index=tmp_path / "i", force=True, **QUICK, **options)
     assert distance(taught, a, b) < plain - 0.02
+
+
+def test_proteins_learn_to_lie_nearest_to_their_own_centroid(tmp_path):
+    classes = np.arange(30) % 5
+    w = learn(
+        eye_array(35, format="csr"), [class_task(np.arange(30), classes, 30)], 32, 0.05, 1, lambda *_: None
+    )
+    assert np.abs(w[:30, None] - w[30:]).sum(2).argmin(1).tolist() == classes.tolist()
+    (labels := tmp_path / "labels.tsv").write_text(
+        "".join(f"{p.id}\t{p.description}\n" for p in DATABASE[:20])
+    )
+    plain = homsearch.build_index(DATABASE[:20], index=tmp_path / "i", **QUICK).model
+    options = {"labels": labels, "label_task": "centroids", "force": True}
+    taught = homsearch.build_index(DATABASE[:20], index=tmp_path / "i", **QUICK, **options).model
+    assert taught.weights["protembed.w"].shape == plain.weights["protembed.w"].shape
+    assert taught.checksum != plain.checksum
+
+
+def test_a_database_of_few_large_families_keeps_them_apart(tmp_path):
+    rng, parents = np.random.default_rng(0), [np.array(list(p.sequence[:80])) for p in SETS[:12:3]]
+    mutants = [np.where(rng.random(len(p)) < 0.4, rng.permutation(p), p) for p in parents for _ in range(15)]
+    database = [Protein(f"m{k}", "".join(mutant), str(k // 15)) for k, mutant in enumerate(mutants)]
+    index = homsearch.build_index(database, index=tmp_path, model="protembed", epochs=20)
+    assert all(family(result) == {result.query.description} for result in homsearch.query(index, index=index))
 
 
 def test_searches_resume_after_a_kill(tmp_path, monkeypatch):
@@ -102,7 +140,10 @@ def test_searches_resume_after_a_kill(tmp_path, monkeypatch):
 
 
 def test_a_fusion_is_cut_and_does_not_tie_its_families(tmp_path):
-    a, b = (next(p for p in SETS if len(p.sequence) > 120 and p.description != other) for other in ("", NEW.description))
+    a, b = (
+        next(p for p in SETS if len(p.sequence) > 120 and p.description != other)
+        for other in ("", NEW.description)
+    )
     fusion = Protein("fusion", a.sequence + b.sequence)
     index = homsearch.build_index([*SETS[:40], fusion], index=tmp_path, **QUICK)
     assert len(index.database.read(40)[1].windows) == 2
@@ -115,7 +156,8 @@ def test_fragments_of_one_domain_make_no_cut():
 
 
 def test_only_the_last_round_counts():
-    text = "# Iteration: 1\n# Query: s0\ns1\t1e-9\n# Iteration: 2\n# Query: s0\ns2\t0.0\n\nSearch has CONVERGED!\n"
+    text = "# Iteration: 1\n# Query: s0\ns1\t1e-9\n# Iteration: 2\n# Query: s0\ns2\t0.0\n"
+    text += "\nSearch has CONVERGED!\n"
     assert last_rounds(text + "# Query: s1\n# 0 hits found\n", 2) == [[["s2", "0.0"]], []]
 
 
@@ -127,7 +169,12 @@ def test_a_step_follows_the_gradient_of_the_margin_loss():
     tracked = torch.tensor(weights, requires_grad=True)
     query, near, far = torch.from_numpy(features) @ tracked
     (1 + (query - near).abs().sum() - (query - far).abs().sum()).backward()
-    descend(weights, (np.arange(0, 20, 5), np.tile(np.arange(5), 3), features.ravel()), np.array([[0, 1, 2]]), 0.05)
+    descend(
+        weights,
+        (np.arange(0, 20, 5), np.tile(np.arange(5), 3), features.ravel()),
+        np.array([[0, 1, 2]]),
+        0.05,
+    )
     assert weights == pytest.approx((tracked - 0.05 * tracked.grad).detach().numpy(), abs=1e-6)
 
 

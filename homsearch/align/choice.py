@@ -25,6 +25,8 @@ def full_kernel(device: torch.device, threads: int) -> Kernel:
         if threads == 1 or cells < SHARED_CELLS:
             return forward_many(profile, words, starts, ends)
         parts = zip(np.array_split(starts, 4 * threads), np.array_split(ends, 4 * threads), strict=True)
-        return np.concatenate(list(ordered_map(lambda part: forward_many(profile, words, *part), parts, threads)))
+        return np.concatenate(
+            list(ordered_map(lambda part: forward_many(profile, words, *part), parts, threads))
+        )
 
     return kernel

@@ -14,22 +14,21 @@ from homsearch.arrays import ranges
 
 ROWS, WARPS = 128, 4
 NOTHING = tl.constexpr(-1e30)
-Block = tl.tensor
 
 
 @triton.jit
-def _plus(a: Block, b: Block) -> Block:
+def _plus(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     return tl.maximum(a, b) + tl.log2(1 + tl.exp2(-tl.abs(a - b)))
 
 
 @triton.jit
-def _from_above(values: Block, first: Block, rows: Block) -> Block:
+def _from_above(values: tl.tensor, first: tl.tensor, rows: tl.tensor) -> tl.tensor:
     return tl.where(rows == 0, first, tl.gather(values, tl.maximum(rows - 1, 0), 0))
 
 
 @triton.jit(do_not_specialize=["length", "columns"])
 def _forward(
-    query: Block, shifts: Block, targets: Block, bounds: Block, edges: Block, out: Block,
+    query: tl.tensor, shifts: tl.tensor, targets: tl.tensor, bounds: tl.tensor, edges: tl.tensor, out: tl.tensor,
     length: int, columns: int, gain: float, gap_open: float, gap_extend: float,
     ROWS: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -69,10 +68,17 @@ def forward_many(
 ) -> Floats:
     """As `sweep.forward_many`. Only the candidates' vectors go to the device."""
     length, sizes = profile.length, ends - starts
-    query = np.ascontiguousarray(profile.words.transpose(2, 0, 1).reshape(-1, WIDTH // 4)[:length]).view(np.int8)
+    query = np.ascontiguousarray(profile.words.transpose(2, 0, 1).reshape(-1, WIDTH // 4)[:length]).view(
+        np.int8
+    )
     offsets = profile.offsets[0].reshape(len(profile.words), -1).T.ravel()[:length]
     shifts = ((offsets + 128 * query.sum(1)) * profile.gain).astype(np.float32)
-    arrays = query, shifts, targets.take(ranges(starts, ends), 0).view(np.int8), np.append(0, np.cumsum(sizes))
+    arrays = (
+        query,
+        shifts,
+        targets.take(ranges(starts, ends), 0).view(np.int8),
+        np.append(0, np.cumsum(sizes)),
+    )
     columns = int(sizes.sum())
     edges, bits = torch.empty(4 * columns, device=device), torch.empty(len(sizes), device=device)
     with torch.cuda.device_of(bits):

@@ -20,7 +20,9 @@ def ungapped_profile(vectors: NDArray[np.int8], scoring: Scoring) -> Profile:
 
 
 @kernel
-def ungapped_many(profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Floats:
+def ungapped_many(
+    profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> Floats:
     """Score each `targets[start:end]`, in nats and less the logarithm of both lengths."""
     scores, unmasked = np.empty(len(starts), np.float32), np.empty(0, np.int32)
     n, zero, state = len(profile.words) * LANES, splat(0.0, LANES), start_state(BEST, profile)
@@ -33,7 +35,10 @@ def ungapped_many(profile: Profile, targets: Words, starts: NDArray[np.int64], e
         for j in range(len(target)):
             if j % 4 == 0:
                 match_four(BEST, profile, target, unmasked, j, state)
-            matches, diagonal = 2 * n + (1 + j % 4) * LANES, simd.shift(load(state, n - LANES, LANES), zero, 1)
+            matches, diagonal = (
+                2 * n + (1 + j % 4) * LANES,
+                simd.shift(load(state, n - LANES, LANES), zero, 1),
+            )
             for k in range(0, n, LANES):
                 cell = maximum(diagonal + load(state, matches + 4 * k, LANES), zero)
                 diagonal, best = load(state, k, LANES), maximum(best, cell)

@@ -64,7 +64,9 @@ def _aligning(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding]
     def statistics(decoy: Embedding) -> np.ndarray:
         background = Background(decoy, scoring, panel)
         sides = background.ahead, background.reverse
-        return background.statistics(*(forward_many(side, words, offsets[:-1], offsets[1:]) for side in sides))
+        return background.statistics(
+            *(forward_many(side, words, offsets[:-1], offsets[1:]) for side in sides)
+        )
 
     return statistics
 
@@ -76,7 +78,9 @@ def _measuring(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding
     return lambda decoy: Nearness(decoy, model).against(windows)
 
 
-def fit_decoy_tail(database: Database, encode: Callable[[list[str]], Iterable[Embedding]], model: Model) -> Tail:
+def fit_decoy_tail(
+    database: Database, encode: Callable[[list[str]], Iterable[Embedding]], model: Model
+) -> Tail:
     """Search decoys against a sample of the database. The same proteins always give the same fit."""
     rng = np.random.default_rng(0)
     sample = [database.read(number) for number in rng.permutation(len(database))[:SAMPLED_PROTEINS].tolist()]

@@ -44,7 +44,9 @@ class Panel:
         """A model's `null.` arrays. Whole, the residues' vectors would outweigh a head."""
         book = learn_codebook(self.residues)
         arrays = {"codes": compress(self.residues, book), "codebook": book}
-        return {f"null.{k}": v for k, v in (arrays | {"offsets": self.offsets, "windows": self.windows}).items()}
+        return {
+            f"null.{k}": v for k, v in (arrays | {"offsets": self.offsets, "windows": self.windows}).items()
+        }
 
 
 class Background:
@@ -60,7 +62,9 @@ class Background:
     def _level(self, profile: Profile, windows: np.ndarray) -> float:
         panel = self.panel
         near = np.argsort(-products(windows, panel.windows).max(0), kind="stable")[:PANEL_ALIGNED]
-        scores = forward_many(profile, panel.residues.view(np.int32), panel.offsets[near], panel.offsets[near + 1])
+        scores = forward_many(
+            profile, panel.residues.view(np.int32), panel.offsets[near], panel.offsets[near + 1]
+        )
         return max(float(np.sort(scores)[::-1][PANEL_RANKS].mean()), 0)
 
     def level_of(self, start: int, end: int) -> float:
@@ -69,7 +73,9 @@ class Background:
         if (start, end) not in self._local:
             starts, ends = window_spans(self.length).T
             fit = (ends.clip(max=end) - starts.clip(start)) / (ends.clip(end) - starts.clip(max=start))
-            level = self._level(self.scoring.profile(self.query.residues[start:end]), self.query.windows[[fit.argmax()]])
+            level = self._level(
+                self.scoring.profile(self.query.residues[start:end]), self.query.windows[[fit.argmax()]]
+            )
             self._local[start, end] = min(max(level, self.lowest), self.level)
         return self._local[start, end]
 

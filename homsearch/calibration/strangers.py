@@ -41,9 +41,11 @@ def stranger_statistics(
     return list(ordered_map(measure, range(len(queries)), threads))
 
 
-def fit_stranger_tail(statistics: Sequence[np.ndarray], query_lengths: Sequence[int]) -> Tail:
+def fit_stranger_tail(
+    statistics: Sequence[np.ndarray], query_lengths: Sequence[int], shapes: tuple[float, float] = SHAPES
+) -> Tail:
     lengths = np.repeat(query_lengths, [len(row) for row in statistics])
-    return fit_tail(np.concatenate(statistics), lengths, tail_size=1000, shapes=SHAPES)
+    return fit_tail(np.concatenate(statistics), lengths, tail_size=1000, shapes=shapes)
 
 
 def calibrate(
@@ -53,9 +55,12 @@ def calibrate(
     targets: Panel,
     unrelated: np.ndarray,
     threads: int,
+    shapes: tuple[float, float] = SHAPES,
 ) -> None:
     """Give a language model its panel and its null. The queries are of folds that it never trained on."""
     model.weights = {key: value for key, value in model.weights.items() if not key.startswith("null.")}
     model.weights |= Panel.of([replace(e, residues=e.residues[: 2 * PANEL_LENGTH]) for e in panel]).to_store()
-    statistics = stranger_statistics(queries, targets, unrelated, model.scoring, Panel.stored_in(model), threads)
-    model.null = asdict(fit_stranger_tail(statistics, [len(query.residues) for query in queries]))
+    statistics = stranger_statistics(
+        queries, targets, unrelated, model.scoring, Panel.stored_in(model), threads
+    )
+    model.null = asdict(fit_stranger_tail(statistics, [len(query.residues) for query in queries], shapes))

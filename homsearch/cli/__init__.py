@@ -1,5 +1,6 @@
 """The command line: each command is a thin call of the library."""
 
+import gc
 import logging
 import os
 import signal
@@ -30,6 +31,8 @@ app.add_typer(interpreting.interpret, name="interpret")
 
 
 def main() -> None:
+    # torch and numba make a million objects on import. Scanning them, then and at exit, takes over a second.
+    gc.set_threshold(100_000)
     log = logging.getLogger("homsearch")
     log.addHandler(Messages())
     log.setLevel(logging.INFO)
@@ -44,3 +47,5 @@ def main() -> None:
         sys.exit(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     except MemoryError:
         sys.exit("error: out of memory; try fewer --threads, or a machine with more")
+    finally:
+        gc.freeze()

@@ -38,7 +38,9 @@ def build_index(
     files: Files,
     index: Annotated[Path | None, Option(metavar="DIR", help="Default: index/<first file's stem>.")] = None,
     model: ModelName = "default",
-    compact: Annotated[bool, Option("--compact", help="A third of the size, for a little sensitivity.")] = False,
+    compact: Annotated[
+        bool, Option("--compact", help="A third of the size, for a little sensitivity.")
+    ] = False,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
     device: Device = "auto",
@@ -46,15 +48,21 @@ def build_index(
     scheduler: Scheduler = None,
     force: Force = False,
     features: Annotated[str, Option(help="ProtEmbed: psiblast, hhsearch, or a table of hits.")] = "psiblast",
-    labels: Annotated[Path | None, Option(metavar="TABLE", help="ProtEmbed: identifiers and classes.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="TABLE", help="ProtEmbed: identifiers and classes.")
+    ] = None,
     label_task: Annotated[LabelTask, Option(help="ProtEmbed: how it learns --labels.")] = USUAL.label_task,
     structure_pairs: Annotated[
         Path | None, Option(metavar="TABLE", help="ProtEmbed: two identifiers and a structure score.")
     ] = None,
-    structure_cutoff: Annotated[float, Option(help="ProtEmbed: the score of a similar pair.")] = USUAL.structure_cutoff,
+    structure_cutoff: Annotated[
+        float, Option(help="ProtEmbed: the score of a similar pair.")
+    ] = USUAL.structure_cutoff,
     dimensions: Annotated[int | None, Option(help="ProtEmbed: 250, or 100 for hhsearch.")] = None,
     learning_rate: Annotated[float | None, Option(help="ProtEmbed: 0.05, or 0.02 for hhsearch.")] = None,
-    epochs: Annotated[int, Option(help="ProtEmbed: rounds of 20,000 tuples.")] = USUAL.epochs,
+    epochs: Annotated[
+        int | None, Option(help="ProtEmbed: of 20,000 tuples; 150, or fewer for few proteins.")
+    ] = None,
     sigma: Annotated[float, Option(help="ProtEmbed: a hit weighs exp(-E/sigma).")] = USUAL.sigma,
 ) -> None:
     """Embed proteins into an index. Run it again to resume."""

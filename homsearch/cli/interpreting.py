@@ -37,7 +37,9 @@ def _tabulate(function: str, output: Path | None, *inputs: Any, **options: Any) 
 
 
 @interpret.command()
-def top(regions: File, count: int = 5, model: ModelName = "idr", plot: Plot = None, output: Output = None) -> None:
+def top(
+    regions: File, count: int = 5, model: ModelName = "idr", plot: Plot = None, output: Output = None
+) -> None:
     """List each region's top features by z-score."""
     _tabulate("top_features", output, regions, count=count, model=model, plot=plot)
 
@@ -55,25 +57,33 @@ def logo(
 
 
 @interpret.command()
-def mutations(region: File, feature: Feature, model: ModelName = "idr", plot: Plot = None, output: Output = None) -> None:
+def mutations(
+    region: File, feature: Feature, model: ModelName = "idr", plot: Plot = None, output: Output = None
+) -> None:
     """Show how each point mutation of a region changes a feature."""
     _tabulate("mutation_map", output, region, feature, model=model, plot=plot)
 
 
 @interpret.command()
-def residues(regions: File, feature: Feature, model: ModelName = "idr", plot: Plot = None, output: Output = None) -> None:
+def residues(
+    regions: File, feature: Feature, model: ModelName = "idr", plot: Plot = None, output: Output = None
+) -> None:
     """Give a feature's activation at each residue."""
     _tabulate("residue_profile", output, regions, feature, model=model, plot=plot)
 
 
 @interpret.command()
-def enrichment(regions: File, labels: Groups, model: ModelName = "idr", plot: Plot = None, output: Output = None) -> None:
+def enrichment(
+    regions: File, labels: Groups, model: ModelName = "idr", plot: Plot = None, output: Output = None
+) -> None:
     """Test each feature in each labelled group."""
     _tabulate("enriched_features", output, regions, labels, model=model, plot=plot)
 
 
 @interpret.command()
-def neighbours(regions: File, labels: Groups, model: ModelName = "idr", plot: Plot = None, output: Output = None) -> None:
+def neighbours(
+    regions: File, labels: Groups, model: ModelName = "idr", plot: Plot = None, output: Output = None
+) -> None:
     """Test whether nearest neighbours share labels."""
     _tabulate("neighbour_enrichment", output, regions, labels, model=model, plot=plot)
 
@@ -105,7 +115,9 @@ def draw_map(
     named: IndexFolder = None,
     query: Annotated[str | None, Option(metavar="FASTA", help="Map this protein's hits alone.")] = None,
     qvalue: Annotated[float, Option(help="Highest q-value of those hits.")] = QVALUE,
-    labels: Annotated[Path | None, Option(metavar="TABLE", help="Identifiers and labels, to colour by.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="TABLE", help="Identifiers and labels, to colour by.")
+    ] = None,
     umap: Annotated[bool, Option("--umap", help="Map the database with UMAP.")] = False,
     plot: Plot = None,
     output: Output = None,

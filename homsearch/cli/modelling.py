@@ -71,7 +71,8 @@ def train(
     steps: int = TrainSettings.steps,
     sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 192 for shared.")] = None,
     learning_rate: Annotated[
-        float | None, Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared.")
+        float | None,
+        Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared."),
     ] = None,
     trunk_rate: Annotated[float | None, Option(help="Default: 0.0005 for lora, 0.00005 for full.")] = None,
     seed: int = 0,
@@ -83,9 +84,13 @@ def train(
     ] = None,
     states: Annotated[Path | None, Option(help="3Di states of the first source, as FASTA.")] = None,
     alignments: Annotated[Path | None, Option(help="Structure alignments within the first source.")] = None,
-    teacher: Annotated[str | None, Option(metavar="NAME_OR_PATH", help="A model to distil, or its index.")] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="NAME_OR_PATH", help="A model to distil, or its index.")
+    ] = None,
     unlabelled: Annotated[Path | None, Option(help="Proteins to distil on.")] = None,
-    teacher_batch: Annotated[int, Option(help="Proteins to distil on in a step.")] = TrainSettings.teacher_batch,
+    teacher_batch: Annotated[
+        int, Option(help="Proteins to distil on in a step.")
+    ] = TrainSettings.teacher_batch,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
@@ -98,12 +103,18 @@ def train(
         device=device, threads=threads, progress=Meter,
     )  # fmt: skip
     measure = "The share picked from 400" if encoder == "cnn" else "ROC1"
-    log.info("%s on the held-out sets is %.3f; use the model with `build-index --model %s`", measure, score, output)
+    log.info(
+        "%s on the held-out sets is %.3f; use the model with `build-index --model %s`", measure, score, output
+    )
 
 
 def homolog_sets(
-    groups: Annotated[Path, Argument(help="A folder with a file for each ortholog group, or labelled FASTA.")],
-    regions: Annotated[Path, Option(metavar="TABLE", help="Protein, start and end of each reference region.")],
+    groups: Annotated[
+        Path, Argument(help="A folder with a file for each ortholog group, or labelled FASTA.")
+    ],
+    regions: Annotated[
+        Path, Option(metavar="TABLE", help="Protein, start and end of each reference region.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Labelled FASTA, for `train`.")],
     fewest: Annotated[int, Option(help="Sequences that a set must keep.")] = FEWEST_HOMOLOGS,
     redundancy: Annotated[float, Option(help="Higher drops more homologs that are alike.")] = REDUNDANCY,

@@ -18,7 +18,10 @@ IndexFolder = Annotated[
 ]
 IndexArgument = Annotated[Path | None, Argument(metavar="[INDEX]", help="Default: as for `query --index`.")]
 ModelName = Annotated[
-    str, Option(metavar="NAME_OR_PATH", help="fast, default, sensitive, idr, protembed, or a folder from `train`.")
+    str,
+    Option(
+        metavar="NAME_OR_PATH", help="fast, default, sensitive, idr, protembed, or a folder from `train`."
+    ),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, Option(help="Default: all cores.")]

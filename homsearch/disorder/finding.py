@@ -22,7 +22,10 @@ def predict(sequences: Sequence[str]) -> list[tuple[np.ndarray, list[Span]]]:
     texts = [sequence.translate(_STANDARD) for sequence in sequences]
     found = metapredict.predict_disorder(texts, return_domains=True, device="cpu", show_progress_bar=False)
     return [
-        (one.disorder, [Span(int(a), int(b)) for a, b in one.disordered_domain_boundaries if b - a >= SHORTEST])
+        (
+            one.disorder,
+            [Span(int(a), int(b)) for a, b in one.disordered_domain_boundaries if b - a >= SHORTEST],
+        )
         for one in found
     ]
 
@@ -41,7 +44,11 @@ def refuse_proteomes(records: Iterable[Protein]) -> Iterator[Protein]:
     """A model of regions would take whole proteins without complaint, and give nonsense."""
     sample = list(islice(records := iter(records), 200))
     starts = sum(record.sequence[0] == "M" for record in sample)
-    if len(sample) >= 20 and starts > 0.8 * len(sample) and statistics.median(len(r.sequence) for r in sample) > 150:
+    if (
+        len(sample) >= 20
+        and starts > 0.8 * len(sample)
+        and statistics.median(len(r.sequence) for r in sample) > 150
+    ):
         raise InputError(
             "these look like whole proteins, but the model takes disordered regions; "
             "build an index of them with --find-regions, or with --regions TABLE"
@@ -49,7 +56,9 @@ def refuse_proteomes(records: Iterable[Protein]) -> Iterator[Protein]:
     return chain(sample, records)
 
 
-def regions_of(proteins: Iterable[Protein], table: Source | None, find: bool, needed: bool) -> Iterable[Protein]:
+def regions_of(
+    proteins: Iterable[Protein], table: Source | None, find: bool, needed: bool
+) -> Iterable[Protein]:
     """The listed or predicted regions, or else the records themselves. `needed` is for a model of regions."""
     if table and find:
         raise InputError("choose one of --regions and --find-regions")

@@ -52,7 +52,12 @@ def thin(apart: np.ndarray, redundancy: float) -> list[int]:
 
 
 def _homologs(
-    group: Sequence[Protein], rows: np.ndarray, reference: int, span: Span, saturation: float, redundancy: float
+    group: Sequence[Protein],
+    rows: np.ndarray,
+    reference: int,
+    span: Span,
+    saturation: float,
+    redundancy: float,
 ) -> list[Protein]:
     """The reference's region, then the stretches in its columns that pass the filters."""
     first, last = np.flatnonzero(rows[reference] != GAP)[[span.start, span.end - 1]]
@@ -108,7 +113,9 @@ def homolog_sets(
         for done, sets in enumerate(ordered_map(sets_of, names, thread_count(threads))):
             for regions in (regions for regions in sets if len(regions) >= fewest):
                 # The group is the fold, so that training holds whole groups out.
-                fold, name = ("_".join(text.replace("/", "_").split()) for text in (names[done], regions[0].id))
+                fold, name = (
+                    "_".join(text.replace("/", "_").split()) for text in (names[done], regions[0].id)
+                )
                 yield "".join(f">{r.id} {fold}/{name}/{name}\n{r.sequence}\n" for r in regions)
             report(done + 1, len(names))
 

@@ -17,7 +17,9 @@ def _nearest(runs: Bytes, book: NDArray[np.int32]) -> NDArray[np.uint8]:
         a, b, c, d = np.int32(runs[k, 0]), np.int32(runs[k, 1]), np.int32(runs[k, 2]), np.int32(runs[k, 3])
         best = np.int32(1 << 30)
         for n in range(256):
-            apart = (a - book[0, n]) ** 2 + (b - book[1, n]) ** 2 + (c - book[2, n]) ** 2 + (d - book[3, n]) ** 2
+            apart = (
+                (a - book[0, n]) ** 2 + (b - book[1, n]) ** 2 + (c - book[2, n]) ** 2 + (d - book[3, n]) ** 2
+            )
             best = min(best, np.int32(apart * 256 + n))
         out[k] = best & 255
     return out

@@ -55,7 +55,7 @@ def load_networks(model: Model) -> tuple[Trunk, Head]:
 
 
 class LanguageEncoder:
-    """Embeds proteins on one device. On a CPU, a protein's vectors never depend on the others in its batch."""
+    """Embeds on one device. On a CPU, a protein's vectors never depend on the others in its batch."""
 
     def __init__(self, model: Model, device: torch.device, precision: Precision | None = None) -> None:
         self.device, self.precision = device, precision or best_precision(device)
@@ -98,4 +98,6 @@ class LanguageEncoder:
         groups = means.split(counts) if self.device.type == "cpu" else [means]
         windows = round_windows(torch.cat([self.head.pool(group) for group in groups]).cpu().numpy())
         residues = (vectors * UNIT).round().to(torch.int8).cpu().numpy()[rows]
-        return list(map(Embedding, np.split(residues, firsts[1:-1]), np.split(windows, np.cumsum(counts)[:-1])))
+        return list(
+            map(Embedding, np.split(residues, firsts[1:-1]), np.split(windows, np.cumsum(counts)[:-1]))
+        )

@@ -160,7 +160,9 @@ def load_model(name: str | Path) -> Model:
     shipped = versioned in {path.name for path in SHIPPED.iterdir()}
     folder = SHIPPED / str(versioned) if shipped else Path(name)
     if name == "protembed":
-        raise ModelError("a ProtEmbed model is learned from one database; use `build-index --model protembed`")
+        raise ModelError(
+            "a ProtEmbed model is learned from one database; use `build-index --model protembed`"
+        )
     if not (folder / CONFIG).is_file():
         raise ModelError(f"no model {name}; choose {', '.join(ALIASES)}, or a folder from `homsearch train`")
     try:

@@ -44,8 +44,12 @@ class Regions(NamedTuple):
         return sequence.removeprefix("M") or sequence
 
     @classmethod
-    def cut(cls, tokens: np.ndarray, starts: np.ndarray, lengths: np.ndarray, device: torch.device) -> "Regions":
-        return cls(*(torch.from_numpy(a).to(device) for a in (tokens[starts[:, None] + sources(lengths)], lengths)))
+    def cut(
+        cls, tokens: np.ndarray, starts: np.ndarray, lengths: np.ndarray, device: torch.device
+    ) -> "Regions":
+        return cls(
+            *(torch.from_numpy(a).to(device) for a in (tokens[starts[:, None] + sources(lengths)], lengths))
+        )
 
     @classmethod
     def of(cls, sequences: Sequence[str], device: torch.device) -> "Regions":
@@ -57,7 +61,9 @@ class Regions(NamedTuple):
 def pool(activations: Tensor) -> Tensor:
     """Each channel's maximum, then each channel's scaled mean."""
     planes = activations[:, :, None]
-    return torch.cat([F.adaptive_max_pool2d(planes, 1), MEAN_SCALE * F.adaptive_avg_pool2d(planes, 1)], 1).flatten(1)
+    return torch.cat(
+        [F.adaptive_max_pool2d(planes, 1), MEAN_SCALE * F.adaptive_avg_pool2d(planes, 1)], 1
+    ).flatten(1)
 
 
 class Convolutions(nn.Module):
@@ -74,8 +80,14 @@ class Convolutions(nn.Module):
 
     def activations(self, tokens: Tensor, channels: slice = slice(None)) -> Tensor:
         """(regions, channels, places), for tokens of any length."""
-        x = (tokens[:, None, :, None] == torch.arange(UNKNOWN, device=tokens.device)).float().permute(0, 3, 1, 2)
-        x = self.norm(self.second(torch.cat([convolution(x) for convolution in self.first], 1).relu_()).relu_())
+        x = (
+            (tokens[:, None, :, None] == torch.arange(UNKNOWN, device=tokens.device))
+            .float()
+            .permute(0, 3, 1, 2)
+        )
+        x = self.norm(
+            self.second(torch.cat([convolution(x) for convolution in self.first], 1).relu_()).relu_()
+        )
         weight, bias = self.third.weight, self.third.get_parameter("bias")
         return F.conv2d(x, weight[channels], bias[channels], padding=(0, 3)).relu_().squeeze(2)
 

@@ -17,7 +17,7 @@ Metric = Literal["cosine", "l1"]
 
 @lru_cache(4096)
 def window_spans(length: int) -> NDArray[np.int64]:
-    """Start and end of the whole protein, then of half-overlapping stretches of the sizes that domains have."""
+    """Start and end of the whole protein, then of half-overlapping stretches of domains' usual sizes."""
     parts = [spread(length, size, size // 2) for size in (96, 224) if length > size + 96]
     return np.array([(0, length), *((window.start, window.stop) for part in parts for window in part)])
 

@@ -26,7 +26,9 @@ def read_hit_table(source: Source, names: Container[str]) -> dict[str, Ranked]:
             try:
                 evalue = float(cells[column].replace(",", ".")) if column < len(cells) else np.nan
             except ValueError:
-                raise InputError(f"a row of {query} in {source} has {cells[column]!r} for an E-value") from None
+                raise InputError(
+                    f"a row of {query} in {source} has {cells[column]!r} for an E-value"
+                ) from None
             targets.setdefault(cells[1], evalue)
         hits[query] = Ranked(list(targets), np.array(list(targets.values())))
     return hits

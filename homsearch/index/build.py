@@ -58,7 +58,9 @@ def _mark_unfinished(folder: Path, build: str) -> None:
         path.write_text(json.dumps({"build": build}))
 
 
-def _writer(folder: Path, model: Model, device: str, threads: int | None, scheduler: str | None, compact: bool) -> Writer:
+def _writer(
+    folder: Path, model: Model, device: str, threads: int | None, scheduler: str | None, compact: bool
+) -> Writer:
     encoder = RemoteEncoder(model, scheduler, device) if scheduler else Encoder(model, *every_device(device))
     return Writer(folder, model, encoder, thread_count(threads), compact)
 
@@ -96,7 +98,9 @@ def build_index(
     if compact and not (loaded and loaded.aligns):
         raise InputError(f"--compact shrinks the vectors of residues, which the model {model} does not have")
     if scheduler and not loaded:
-        raise InputError("ProtEmbed's searches run on one machine; give a cluster's results as --features TABLE")
+        raise InputError(
+            "ProtEmbed's searches run on one machine; give a cluster's results as --features TABLE"
+        )
     proteins = read_proteins(sources, skipped=skipped)
     records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.encoder == "cnn"))
     with closing(Spool(records, folder)) as spool:
@@ -138,7 +142,9 @@ def add_to_index(
         known = set(old.database.table("record_hashes").tolist())
         proteins = read_proteins(sources, skipped=skipped)
         records = regions_of(proteins, regions, find_regions, old.model.encoder == "cnn")
-        with closing(Spool((record for record in records if record_hash(record) not in known), folder)) as spool:
+        with closing(
+            Spool((record for record in records if record_hash(record) not in known), folder)
+        ) as spool:
             log.info("%d new protein(s)", spool.count)
             if not spool.count:
                 return old

@@ -50,8 +50,10 @@ class Database:
             protein = replace(protein, id=f"{protein.id}#{self.repeats[number]}")
         return protein, embedding
 
-    def _measure(self, numbers: np.ndarray, measure: Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """A value for each protein. `measure` gets a shard, numbers within it, and their places in `numbers`."""
+    def _measure(
+        self, numbers: np.ndarray, measure: Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """A value for each protein. `measure` gets a shard, numbers in it, and their places in `numbers`."""
         order = np.argsort(numbers)
         rising, values = numbers[order], np.empty(len(numbers))
         cuts = np.searchsorted(rising, self.firsts).tolist()
@@ -80,7 +82,11 @@ class Database:
         return self._measure(
             numbers,
             lambda shard, local, _: surplus_bits(
-                letters.ahead, letters.reverse, shard.data["sequences"], shard.offsets[local], shard.offsets[local + 1]
+                letters.ahead,
+                letters.reverse,
+                shard.data["sequences"],
+                shard.offsets[local],
+                shard.offsets[local + 1],
             ),
         )
 

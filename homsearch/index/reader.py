@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from homsearch.encoders.model import ALIASES, Model, load_model
+from homsearch.encoders.model import SHIPPED, Model, load_model
 from homsearch.errors import BadIndexError, ModelError
 from homsearch.index.database import Database
 from homsearch.index.manifest import OWN_MODEL, Manifest, find_index, read_manifest
@@ -16,7 +16,7 @@ def model_of(folder: Path, manifest: Manifest) -> Model:
     try:
         model = load_model(source)
     except ModelError as error:
-        remedy = "upgrade homsearch" if manifest.model and manifest.model not in ALIASES.values() else error
+        remedy = "upgrade homsearch" if manifest.model and not (SHIPPED / manifest.model).is_dir() else error
         raise ModelError(f"{folder} needs the model {source}, which cannot be loaded: {remedy}") from None
     if model.checksum != manifest.model_checksum:
         raise ModelError(

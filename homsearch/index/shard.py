@@ -65,7 +65,12 @@ def _compress_each(parts: list[np.ndarray], codebook: np.ndarray) -> list[np.nda
     return np.split(compress(np.concatenate(parts), codebook), np.cumsum(list(map(len, parts)))[:-1])
 
 
-def write_shard(path: Path, proteins: Sequence[Protein], embeddings: Sequence[Embedding], codebooks: Sequence[np.ndarray] = ()) -> None:
+def write_shard(
+    path: Path,
+    proteins: Sequence[Protein],
+    embeddings: Sequence[Embedding],
+    codebooks: Sequence[np.ndarray] = (),
+) -> None:
     """With the `codebooks` of residues and windows, the shard is compact."""
     headers = [f"{protein.id} {protein.description}".encode() for protein in proteins]
     sequences = [protein.sequence.encode() for protein in proteins]
@@ -103,9 +108,12 @@ class Shard:
             with path.open("rb") as raw:
                 self._memory = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
             with h5py.File(path, locking=False) as file:
-                sets = {name: file[name] for name in (*_TABLES, *_BULK, *(n for n in _CODEBOOKS if n in file))}
+                sets = {
+                    name: file[name] for name in (*_TABLES, *_BULK, *(n for n in _CODEBOOKS if n in file))
+                }
                 data = {
-                    n: np.ndarray(d.shape, d.dtype, self._memory, d.id.get_offset() or 0) for n, d in sets.items()
+                    n: np.ndarray(d.shape, d.dtype, self._memory, d.id.get_offset() or 0)
+                    for n, d in sets.items()
                 }
                 sums = int(file.attrs["tables_checksum"]), int(file.attrs["windows_checksum"])
         except FileNotFoundError:

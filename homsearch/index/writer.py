@@ -35,7 +35,9 @@ log = logging.getLogger(__name__)
 LOCK = ".lock"
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
-_OURS = re.compile(r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|(model|searches)-[0-9a-f]{32}")
+_OURS = re.compile(
+    r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|(model|searches)-[0-9a-f]{32}"
+)
 _LEFTOVER = re.compile(rf"({_OURS.pattern}|{MANIFEST}|{UNFINISHED})\.\d+\{PARTIAL}|{LOCK}")
 
 
@@ -74,7 +76,12 @@ class _Plan:
 
 class Writer:
     def __init__(
-        self, folder: Path, model: Model, encoder: Encoder | RemoteEncoder, threads: int, compact: bool = False
+        self,
+        folder: Path,
+        model: Model,
+        encoder: Encoder | RemoteEncoder,
+        threads: int,
+        compact: bool = False,
     ) -> None:
         self.folder, self.model, self.encoder, self.threads = folder, model, encoder, threads
         self.compact = compact
@@ -124,7 +131,9 @@ class Writer:
                 fresh[sequence], done = embedding, done + len(sequence)
                 progress(done, total)
             # Copies, as an embedding keeps its whole batch alive.
-            remembered |= {s: Embedding(fresh[s].residues.copy(), fresh[s].windows.copy()) for s in plan.remember}
+            remembered |= {
+                s: Embedding(fresh[s].residues.copy(), fresh[s].windows.copy()) for s in plan.remember
+            }
             if not plan.finished:
                 vectors = [fresh.get(p.sequence) or remembered[p.sequence] for p in plan.proteins]
                 write_shard(plan.path, plan.proteins, vectors, self.codebooks)

@@ -8,7 +8,8 @@ from homsearch.extras import optional
 from homsearch.sequences import AMINO_ACIDS
 
 _COLOURS = {
-    "DE": "#d62728", "KRH": "#1f5fbf", "STNQ": "#2ca02c", "FWY": "#8e44ad", "AILMV": "#333333", "GPC": "#e08a2c",
+    "DE": "#d62728", "KRH": "#1f5fbf", "STNQ": "#2ca02c", "FWY": "#8e44ad",
+    "AILMV": "#333333", "GPC": "#e08a2c",
 }  # fmt: skip
 
 

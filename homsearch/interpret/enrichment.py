@@ -29,11 +29,18 @@ def read_groups(source: Source, regions: Sequence[Protein]) -> dict[str, np.ndar
     if table[1:] and {cell for cells in table[1:] for cell in cells[1:]} == {"0", "1"}:
         names = table[0][1:] if set(table[0][1:]) - {"0", "1"} else map(str, range(1, len(table[0])))
         labels = list(names)
-        table = [[row[0], label] for row in table for label, on in zip(labels, row[1:], strict=False) if on == "1"]
+        table = [
+            [row[0], label] for row in table for label, on in zip(labels, row[1:], strict=False) if on == "1"
+        ]
     for name, *cells in table:
         members[cells[0] if cells else "listed"].add(name)
-    groups = {label: np.array([r.id in ids or _protein(r) in ids for r in regions]) for label, ids in members.items()}
-    groups = {label: kept for label, kept in groups.items() if label and FEWEST <= kept.sum() <= len(kept) - FEWEST}
+    groups = {
+        label: np.array([r.id in ids or _protein(r) in ids for r in regions])
+        for label, ids in members.items()
+    }
+    groups = {
+        label: kept for label, kept in groups.items() if label and FEWEST <= kept.sum() <= len(kept) - FEWEST
+    }
     if not groups:
         raise InputError(
             f"no label in {source} has {FEWEST} of these regions and leaves {FEWEST} out; "
@@ -52,13 +59,17 @@ def _finished(rows: Rows, measure: str, plot: Plot, names: Sequence[str]) -> Row
     with drawing(plot, (9, 6)) as figure:
         if figure:
             shown = rows[:MOST_DRAWN][::-1]
-            titles = [" ".join(row[name][:50] for name in names) + f" (q = {row['qvalue']:.1g})" for row in shown]
+            titles = [
+                " ".join(row[name][:50] for name in names) + f" (q = {row['qvalue']:.1g})" for row in shown
+            ]
             figure.gca().barh(range(len(shown)), [row[measure] for row in shown], tick_label=titles)
             figure.gca().set(xlabel=measure)
     return rows
 
 
-def enriched_features(regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def enriched_features(
+    regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None
+) -> Rows:
     """Welch's t-test of each feature, between each label's regions and the rest."""
     from scipy.stats import ttest_ind
 
@@ -74,7 +85,9 @@ def enriched_features(regions: Sources, labels: Source, *, model: str | Path = "
     return _finished(rows, "t", plot, ("label", "feature"))
 
 
-def neighbour_enrichment(regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def neighbour_enrichment(
+    regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None
+) -> Rows:
     """How often a labelled region's nearest neighbour in another protein has the label, against chance."""
     from scipy.stats import binom
 
@@ -83,7 +96,9 @@ def neighbour_enrichment(regions: Sources, labels: Source, *, model: str | Path 
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     owners = np.unique(list(map(_protein, listed)), return_inverse=True)[1]
     parts = np.array_split(np.arange(len(listed)), 1 + len(listed) // 1000)
-    nearest = np.concatenate([(vectors[p] @ vectors.T - 3 * (owners[p, None] == owners)).argmax(1) for p in parts])
+    nearest = np.concatenate(
+        [(vectors[p] @ vectors.T - 3 * (owners[p, None] == owners)).argmax(1) for p in parts]
+    )
     for label, inside in groups.items():
         size, shared = int(inside.sum()), int(inside[nearest[inside]].sum())
         chance = (size - 1) / (len(listed) - 1)

@@ -22,7 +22,9 @@ CPU = torch.device("cpu")
 
 def feature_number(name: str) -> int:
     if name.lower() not in NAMES:
-        raise InputError(f"no feature {name}; choose from max0 to max{CHANNELS - 1}, or avg0 to avg{CHANNELS - 1}")
+        raise InputError(
+            f"no feature {name}; choose from max0 to max{CHANNELS - 1}, or avg0 to avg{CHANNELS - 1}"
+        )
     return NAMES.index(name.lower())
 
 
@@ -66,7 +68,9 @@ def top_features(regions: Sources, *, count: int = 5, model: str | Path = "idr",
             axes = figure.add_subplot(shown, 1, k + 1) if figure and k < shown else None
             for number in np.argsort(-scores)[:count].tolist():
                 trace, name = along[number % CHANNELS], NAMES[number]
-                rows.append({"region": region.id, "feature": name, "z": scores[number], "peak": trace.argmax() + 1})
+                rows.append(
+                    {"region": region.id, "feature": name, "z": scores[number], "peak": trace.argmax() + 1}
+                )
                 if axes:
                     axes.plot(1 + np.arange(len(trace)), trace, label=f"{name}, z = {scores[number]:.1f}")
             if axes:

@@ -39,10 +39,17 @@ def logos(regions: Sources, features: Sequence[str], *, model: str | Path = "idr
             shares = counts / counts.sum(1, keepdims=True)
             bits = np.log2(UNKNOWN) + (shares * np.log2(shares)).sum(1)
             rows += [
-                {"feature": NAMES[number], "position": offset, "bits": b, **dict(zip(AMINO_ACIDS, row, strict=True))}
+                {
+                    "feature": NAMES[number],
+                    "position": offset,
+                    "bits": b,
+                    **dict(zip(AMINO_ACIDS, row, strict=True)),
+                }
                 for offset, b, row in zip(OFFSETS, bits, shares.round(4), strict=True)
             ]
             if figure:
-                draw_letters(axes := figure.add_subplot(len(numbers), 1, k + 1), shares * bits[:, None], OFFSETS[0])
+                draw_letters(
+                    axes := figure.add_subplot(len(numbers), 1, k + 1), shares * bits[:, None], OFFSETS[0]
+                )
                 axes.set(title=NAMES[number], ylabel="Bits", ylim=(0, np.log2(UNKNOWN)))
     return rows

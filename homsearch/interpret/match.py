@@ -32,15 +32,24 @@ def match_map(
     progress: Stages = no_stages,
 ) -> Rows:
     """For each query residue: its partner, their match in nats, and the score's change with each letter."""
-    first, second, loaded, letters = one_protein(query), one_protein(target), load_model(model), letters.upper()
+    first, second, loaded, letters = (
+        one_protein(query),
+        one_protein(target),
+        load_model(model),
+        letters.upper(),
+    )
     if not loaded.aligns or not letters or set(letters) - set(AMINO_ACIDS):
         raise InputError(f"this needs a model that aligns, and letters from {AMINO_ACIDS}")
     if len(sequence := first.sequence) > LONGEST:
-        raise InputError(f"{first.id} is past the limit of {LONGEST:,} residues; give the part that the hit spans")
+        raise InputError(
+            f"{first.id} is past the limit of {LONGEST:,} residues; give the part that the hit spans"
+        )
     with drawing(plot) as figure:
         encoder, scoring = Encoder(loaded, choose_device(device)), loaded.scoring
         ours, theirs = encoder.encode_batch([sequence, second.sequence])
-        mutants = [sequence[:k] + letter + sequence[k + 1 :] for k in range(len(sequence)) for letter in letters]
+        mutants = [
+            sequence[:k] + letter + sequence[k + 1 :] for k in range(len(sequence)) for letter in letters
+        ]
         words, scores, report = theirs.residues.view(np.int32), list[float](), progress("mutants")
         for mutant in encoder.encode([sequence, *mutants], thread_count(threads)):
             scores.append(forward(scoring.profile(mutant.residues), words, np.empty(0, np.int32)))

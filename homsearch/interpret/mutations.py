@@ -29,11 +29,17 @@ def changes(features: Features, region: Protein, number: int) -> np.ndarray:
         copies = residues[windows] == residues[places, None]  # A short region repeats, mutation and all.
         mutants = np.where(copies[:, None], np.arange(UNKNOWN)[:, None], tokens[windows][:, None])
         batch = torch.from_numpy(mutants.reshape(-1, WINDOW))
-        new = features.network.target.activations(batch, slice(channel, channel + 1)).reshape(mutants.shape).numpy()
+        new = (
+            features.network.target.activations(batch, slice(channel, channel + 1))
+            .reshape(mutants.shape)
+            .numpy()
+        )
         for place, window, values in zip(places, windows, new, strict=True):
             near = np.abs(window - place) <= REACH
             traces[rows[place]][:, window[near]] = values[:, near]
-    before, after = (pool(torch.from_numpy(t.reshape(-1, 1, LENGTH)))[:, number // CHANNELS] for t in (wild, traces))
+    before, after = (
+        pool(torch.from_numpy(t.reshape(-1, 1, LENGTH)))[:, number // CHANNELS] for t in (wild, traces)
+    )
     out = np.zeros((len(region.sequence), UNKNOWN), np.float32)
     out[seen + len(region.sequence) - len(sequence)] = (after - before).reshape(-1, UNKNOWN).numpy()
     return out
@@ -57,10 +63,17 @@ def mutation_map(region: Sources, feature: str, *, model: str | Path = "idr", pl
             draw_letters(above, letter_heights(differences))
             above.set(title=f"{protein.id}: {feature}", ylabel="Favoured")
             bound, extent = np.abs(differences).max(), (0.5, len(differences) + 0.5, UNKNOWN - 0.5, -0.5)
-            image = below.imshow(differences.T, "RdBu_r", vmin=-bound, vmax=bound, aspect="auto", extent=extent)
+            image = below.imshow(
+                differences.T, "RdBu_r", vmin=-bound, vmax=bound, aspect="auto", extent=extent
+            )
             below.set(xlabel="Residue", yticks=range(UNKNOWN), yticklabels=list(AMINO_ACIDS))
             figure.colorbar(image, label="Mutant less wild type")
     return [
-        {"position": k + 1, "residue": letter, "favour": 0 - row.sum(), **dict(zip(AMINO_ACIDS, row, strict=True))}
+        {
+            "position": k + 1,
+            "residue": letter,
+            "favour": 0 - row.sum(),
+            **dict(zip(AMINO_ACIDS, row, strict=True)),
+        }
         for k, (letter, row) in enumerate(zip(protein.sequence, differences.round(4) + 0, strict=True))
     ]

@@ -4,6 +4,7 @@ A whole protein would tie its domains' unrelated families together in the embedd
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -60,7 +61,7 @@ class Domains:
         """For each of a protein's domains, its best E-value with each reference domain."""
         rows = []
         links = links[np.argsort(-links["evalue"], kind="stable")]  # The best is written last.
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in pairwise(cuts):
             span, shared = links["span"], links["span"].clip(start, end)
             kept = 2 * np.diff(shared)[:, 0] >= np.minimum(np.diff(span)[:, 0], end - start)
             share = (shared.mean(1) - span[:, 0]) / np.diff(span)[:, 0]

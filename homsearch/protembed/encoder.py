@@ -23,8 +23,14 @@ class LinearEncoder:
 
     def __init__(self, model: Model) -> None:
         part, self.sigma = model.part("protembed"), model.settings["sigma"]
-        self.domains, self.weights, self.points = Domains(part["bounds"], part["offsets"]), part["w"], part["points"]
-        references = [letters.tobytes().decode() for letters in np.split(part["letters"], part["offsets"][1:-1])]
+        self.domains, self.weights, self.points = (
+            Domains(part["bounds"], part["offsets"]),
+            part["w"],
+            part["points"],
+        )
+        references = [
+            letters.tobytes().decode() for letters in np.split(part["letters"], part["offsets"][1:-1])
+        ]
         self.numbers = {sequence: number for number, sequence in enumerate(references)}
         self.program = PROGRAMS[model.settings["program"]](references)
         if isinstance(self.program, HhSearch):

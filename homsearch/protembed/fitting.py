@@ -29,6 +29,13 @@ RELATED = 0.1  # The E-value under which a hit should end up near its query.
 NULL = Path(__file__).with_name("null.json")  # Of real strangers; see recipes/protembed_null.py.
 
 
+def _null(size: int) -> dict:
+    """A query has as many chance hits in a small database as in a large one, so each pair is likelier."""
+    null = json.loads(NULL.read_text())
+    rise = np.log(max(1, null.pop("domains") / size))
+    return null | {"log_survival": np.minimum(np.add(null["log_survival"], rise), 0).tolist()}
+
+
 def _pair_task(pairs: np.ndarray, rivals: np.ndarray, size: int) -> list[Task]:
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
     related = csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size))
@@ -52,7 +59,9 @@ class Fitting:
         numbers = {protein.id: places[protein.sequence] for protein in proteins}
         tabled = settings.table or settings.labels or settings.structure_pairs
         if tabled and any(numbers[protein.id] != places[protein.sequence] for protein in proteins):
-            raise InputError("different sequences share an identifier, so a table cannot name them; rename them")
+            raise InputError(
+                "different sequences share an identifier, so a table cannot name them; rename them"
+            )
         self.links = settings.table and read_links(settings.table, numbers, list(map(len, self.sequences)))
         labels = read_label_table(settings.labels, numbers) if settings.labels else {}
         self.labels: Mapping[int, Label] = {numbers[name]: label for name, label in labels.items()}
@@ -73,12 +82,19 @@ class Fitting:
         name, kept = self.settings.program, {}
         program = PROGRAMS[name](self.sequences)
         if isinstance(program, HhSearch):
-            profiles = cached_map(program.profiles, self.sequences, cache / "hmm", threads, progress("profiles"))
+            profiles = cached_map(
+                program.profiles, self.sequences, cache / "hmm", threads, progress("profiles")
+            )
             program.use(self.sequences, profiles)
-            kept = {"profiles": np.concatenate(profiles), "profile_offsets": np.cumsum([0, *map(len, profiles)])}
+            kept = {
+                "profiles": np.concatenate(profiles),
+                "profile_offsets": np.cumsum([0, *map(len, profiles)]),
+            }
         return cached_map(program.search, self.sequences, cache / name, threads, progress(name)), kept
 
-    def _tasks(self, evalues: csr_array, features: csr_array, domains: Domains) -> tuple[list[Task], csr_array]:
+    def _tasks(
+        self, evalues: csr_array, features: csr_array, domains: Domains
+    ) -> tuple[list[Task], csr_array]:
         """The main task and the auxiliary ones, and the features with any rows that those add."""
         size, hits = len(domains), evalues.tocoo()
         tasks = _pair_task(np.stack(hits.coords, 1)[hits.data < RELATED], np.arange(size), size)
@@ -107,10 +123,17 @@ class Fitting:
         weights = weigh(evalues, settings.sigma)
         features = csr_array(weights / weights.sum(1)[:, None])
         tasks, extended = self._tasks(evalues, features, domains)
-        w = learn(extended, tasks, settings.size, settings.rate, settings.epochs, progress("learning"))
+        w = learn(
+            extended,
+            tasks,
+            settings.size,
+            settings.rate,
+            settings.epochs_for(len(domains)),
+            progress("learning"),
+        )
         w = w[: len(domains)]
         letters = np.frombuffer("".join(self.sequences).encode(), np.uint8)
         kept |= {"w": w, "points": round_l1(features @ w), "letters": letters, **vars(domains)}
         arrays = {f"protembed.{name}": array for name, array in kept.items()}
         config = {"program": settings.program, "sigma": settings.sigma, "searches": cache.name}
-        return Model("protembed", config, arrays, json.loads(NULL.read_text()))
+        return Model("protembed", config, arrays, _null(len(domains)))

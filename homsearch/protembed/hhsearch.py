@@ -36,7 +36,9 @@ class HhSearch(PsiBlast):
         named = [p.tobytes().replace(b"NAME  s0", b"NAME  s%d" % k, 1) for k, p in enumerate(profiles)]
         _write_ffindex(self.folder / "db_hhm", named)
         # HHsearch wants these two as well, though it aligns the profiles alone.
-        _write_ffindex(self.folder / "db_a3m", [f">s{k}\n{text}\n".encode() for k, text in enumerate(references)])
+        _write_ffindex(
+            self.folder / "db_a3m", [f">s{k}\n{text}\n".encode() for k, text in enumerate(references)]
+        )
         _write_ffindex(self.folder / "db_cs219", [sequence.encode() for sequence in references])
 
     def search(self, sequences: Sequence[str]) -> list[np.ndarray]:

@@ -18,11 +18,15 @@ def read_links(source: Source, numbers: Mapping[str, int], lengths: Sequence[int
         try:
             found = np.array([link(numbers[c[1]], c[10].replace(",", "."), *c[6:10]) for c in rows], LINK)
         except (IndexError, ValueError):
-            raise InputError(f"{source} needs BLAST's 12 usual columns, which a row of {query} lacks") from None
+            raise InputError(
+                f"{source} needs BLAST's 12 usual columns, which a row of {query} lacks"
+            ) from None
         spans, sizes = np.c_[found["span"], found["target_span"]], [lengths[k] for k in found["target"]]
         fits = (spans >= 0).all() and (spans[:, 1::2] > spans[:, ::2]).all() and (found["evalue"] >= 0).all()
         if not fits or (spans[:, 1] > lengths[numbers[query]]).any() or (spans[:, 3] > sizes).any():
-            raise InputError(f"a hit of {query} in {source} does not fit the sequences; was it made from these?")
+            raise InputError(
+                f"a hit of {query} in {source} does not fit the sequences; was it made from these?"
+            )
         links[numbers[query]] = found
     return links
 

@@ -12,7 +12,7 @@ from homsearch.simd import inline, kernel
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
 Rows = tuple[Numbers, Numbers, Floats]  # A sparse matrix: row starts, columns and values.
-Task = Callable[[np.random.Generator, int], Numbers]  # Draws rows of (query, nearer, farther).
+Task = Callable[[np.random.Generator, int], Numbers]  # Draws rows of (query, nearer, farther); -1 voids one.
 EPOCH = 20_000  # Tuples of each task.
 
 
@@ -55,13 +55,18 @@ def descend(weights: Floats, rows: Rows, tuples: Numbers, rate: float) -> None:
 
 
 def ranking_task(related: csr_array, rivals: Numbers) -> Task:
-    """A random row, one of its related columns, and a random one of `rivals`."""
+    """A random row, one of its related columns, and a random one of `rivals` that is not related.
+
+    Where a family fills much of the database, pushing its members apart would distort all the rest.
+    """
     queries, counts = np.flatnonzero(np.diff(related.indptr)), np.diff(related.indptr)
 
     def draw(rng: np.random.Generator, size: int) -> Numbers:
         query = rng.choice(queries, size)
         near = related.indices[related.indptr[query] + rng.integers(counts[query])]
-        return np.stack([query, near, rng.choice(rivals, size)], 1)
+        far = rng.choice(rivals, size)
+        kin = (related[query, far] + related[far, query] > 0) | (far == query)
+        return np.stack([query, near, np.where(kin, -1, far)], 1)
 
     return draw
 
@@ -76,11 +81,12 @@ def class_task(members: Numbers, classes: Numbers, centroids: int | None) -> Tas
     firsts = np.cumsum(sizes) - sizes
 
     def draw(rng: np.random.Generator, size: int) -> Numbers:
-        query, far = rng.integers(len(members), size=(2, size))
+        query, other = rng.integers(len(members), size=(2, size))
+        own = classes[query]
+        near, far = members[order[firsts[own] + rng.integers(sizes[own])]], members[other]
         if centroids is not None:
-            return np.stack([members[query], centroids + classes[query], centroids + classes[far]], 1)
-        near = order[firsts[classes[query]] + rng.integers(sizes[classes[query]])]
-        return members[np.stack([query, near, far], 1)]
+            near, far = centroids + own, centroids + classes[other]
+        return np.stack([members[query], near, np.where(own == classes[other], -1, far)], 1)
 
     return draw
 
@@ -91,8 +97,13 @@ def learn(
     """W, with a row for each column of `features`. The tasks take turns, tuple by tuple."""
     rng = np.random.default_rng(0)
     weights = rng.standard_normal((features.shape[1], dimensions), np.float32)
-    rows = features.indptr.astype(np.int64), features.indices.astype(np.int64), features.data.astype(np.float32)
+    rows = (
+        features.indptr.astype(np.int64),
+        features.indices.astype(np.int64),
+        features.data.astype(np.float32),
+    )
     for epoch in range(epochs if tasks else 0):
-        descend(weights, rows, np.stack([task(rng, EPOCH) for task in tasks], 1).reshape(-1, 3), rate)
+        tuples = np.stack([task(rng, EPOCH) for task in tasks], 1).reshape(-1, 3)
+        descend(weights, rows, tuples[tuples[:, 2] >= 0], rate)
         progress(epoch + 1, epochs)
     return weights

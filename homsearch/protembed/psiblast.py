@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from homsearch import programs
+from homsearch.errors import ProgramError
 
 # A protein's hits. Spans are 0-based and half-open.
 LINK = np.dtype([("target", "i4"), ("evalue", "f8"), ("span", "i4", 2), ("target_span", "i4", 2)])
@@ -42,7 +43,13 @@ class PsiBlast:
 
     def _cells(self, sequences: Sequence[str], columns: str) -> list[list[list[str]]]:
         command = "psiblast", "-db", "db", "-num_iterations", ROUNDS, "-outfmt", f"7 sseqid evalue {columns}"
-        output = programs.run(*command, text=programs.numbered_fasta(sequences), folder=self.folder)
+        try:
+            output = programs.run(*command, text=programs.numbered_fasta(sequences), folder=self.folder)
+        except ProgramError as error:
+            if "invalid query sequence" not in str(error):
+                raise
+            # One sequence that BLAST cannot score, such as a run of X, stops its whole batch.
+            return [[]] if len(sequences) == 1 else [self._cells([one], columns)[0] for one in sequences]
         return last_rounds(output, len(sequences))
 
     def search(self, sequences: Sequence[str]) -> list[np.ndarray]:

@@ -21,13 +21,13 @@ class ProtEmbedSettings:
     structure_cutoff: float = 0.5
     dimensions: int | None = None
     learning_rate: float | None = None
-    epochs: int = 150
+    epochs: int | None = None
     sigma: float = 1.0
 
     def __post_init__(self) -> None:
         if not 32 <= self.size <= 2048:
             raise InputError(f"dimensions is {self.size}; choose from 32 to 2048")
-        if self.epochs < 1 or not (0 < self.rate < 10 and self.sigma > 0):
+        if self.epochs_for(1) < 1 or not (0 < self.rate < 10 and self.sigma > 0):
             raise InputError("epochs must be 1 or more, learning-rate between 0 and 10, and sigma above 0")
 
     @property
@@ -48,3 +48,7 @@ class ProtEmbedSettings:
     def rate(self) -> float:
         usual = 0.02 if self.program == "hhsearch" else 0.05
         return usual if self.learning_rate is None else self.learning_rate
+
+    def epochs_for(self, domains: int) -> int:
+        """The paper's 150, or as many draws for each domain as 150 give 11,000 domains."""
+        return min(150, 1 + domains // 75) if self.epochs is None else self.epochs

@@ -71,7 +71,9 @@ def _summarised(results: Iterable[Result]) -> Iterator[Result]:
     if without:
         log.info("no hits for %s", first_few(without, 20))
     if unplaced:
-        log.warning("the search program finds nothing for %s, so ProtEmbed cannot place it", first_few(unplaced, 20))
+        log.warning(
+            "the search program finds nothing for %s, so ProtEmbed cannot place it", first_few(unplaced, 20)
+        )
     if omitted:
         log.warning("--max-hits left out %d more significant hit(s)", omitted)
 
@@ -95,7 +97,11 @@ def write_results(
 ) -> None:
     """Write to the file `output`, or to standard output. A3M goes to a folder, with a file for each query."""
     names, folder = choose_columns(columns, format), output is not None and Path(output).is_dir()
-    if format in ("a3m", "pairwise") and isinstance(results, Results) and results.searcher.index.model.encoder == "cnn":
+    if (
+        format in ("a3m", "pairwise")
+        and isinstance(results, Results)
+        and results.searcher.index.model.encoder == "cnn"
+    ):
         raise InputError(text.NO_ALIGNMENT)
     if format == "a3m" and folder:
         _write_alignments(_summarised(results), Path(str(output)))

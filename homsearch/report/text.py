@@ -23,7 +23,9 @@ def cell(name: str, text: str) -> str:
 
 def rows(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
     for result in results:
-        yield "".join("\t".join([cell(name, COLUMNS[name].text(hit)) for name in columns]) + "\n" for hit in result.hits)
+        yield "".join(
+            "\t".join([cell(name, COLUMNS[name].text(hit)) for name in columns]) + "\n" for hit in result.hits
+        )
 
 
 def tsv(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:

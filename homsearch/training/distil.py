@@ -49,7 +49,9 @@ class Lessons:
             row += end - start
         batch = Batch(crops, [self.tokens[slot][a:b] for slot, a, b in crops], np.concatenate(spans))
         pooled, learned, _ = student.encode(batch)
-        exact, means = (torch.from_numpy(np.concatenate(p)).to(pooled.device).float() for p in (residues, windows))
+        exact, means = (
+            torch.from_numpy(np.concatenate(p)).to(pooled.device).float() for p in (residues, windows)
+        )
         return {
             "teacher residues": RESIDUE_WEIGHT * (learned - exact / UNIT).square().sum(1).mean(),
             "teacher windows": WINDOW_WEIGHT * (1 - F.cosine_similarity(pooled, means)).mean(),

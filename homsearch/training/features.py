@@ -35,7 +35,9 @@ class CachedFeatures:
     def __call__(self, crops: Sequence[Crop]) -> Tensor:
         slots, starts, ends = np.array(crops).T
         chosen = torch.from_numpy(ranges(self.offsets[slots] + starts, self.offsets[slots] + ends))
-        return self.rows.index_select(0, chosen.to(self.rows.device)).to(self.device).bfloat16().mul_(1 / STEPS)
+        return (
+            self.rows.index_select(0, chosen.to(self.rows.device)).to(self.device).bfloat16().mul_(1 / STEPS)
+        )
 
 
 class LiveFeatures:
@@ -93,4 +95,6 @@ def cache_features(
         for first, block in blocks([run for run in examples.runs if offsets[run.stop] * width > file.tell()]):
             file.truncate(first * width)  # A kill may have left half a run.
             file.write(block.cpu().numpy().tobytes())
-    return CachedFeatures(torch.from_numpy(np.memmap(path, np.int8, "r+", shape=(total, width))), examples, device)
+    return CachedFeatures(
+        torch.from_numpy(np.memmap(path, np.int8, "r+", shape=(total, width))), examples, device
+    )

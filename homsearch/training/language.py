@@ -52,13 +52,17 @@ def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
     if settings.teacher is None:
         return None
     if settings.unlabelled:
-        index = build_index(settings.unlabelled, index=work / "taught", model=settings.teacher, force=True, **how)
+        index = build_index(
+            settings.unlabelled, index=work / "taught", model=settings.teacher, force=True, **how
+        )
     elif Path(settings.teacher, MANIFEST).is_file():
         index = Index(settings.teacher)
     else:
         raise InputError("distillation needs --unlabelled proteins, or an index as the --teacher")
     if not index.model.aligns:
-        raise InputError(f"the teacher {settings.teacher} has no vectors for residues; choose a language model")
+        raise InputError(
+            f"the teacher {settings.teacher} has no vectors for residues; choose a language model"
+        )
     return index.database
 
 
@@ -116,7 +120,9 @@ def train_language(
 
     module = nn.ModuleDict({"trainer": trainer, "changes": nn.ModuleList(changes.values())})
     rates = {
-        name: settings.rate if name.startswith("trainer") else settings.trunk_rate or TRUNK_RATES[settings.tune]
+        name: settings.rate
+        if name.startswith("trainer")
+        else settings.trunk_rate or TRUNK_RATES[settings.tune]
         for name, _ in module.named_parameters()
     }
     best = fit(

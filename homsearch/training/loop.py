@@ -39,13 +39,15 @@ def fit(
     `rates` has a learning rate for each trained parameter. Each step has its own seed, so a run that
     resumes from `checkpoint` ends as an unbroken one does.
     """
-    weights = {name: module.get_parameter(name) for name in rates}
+    weights: dict[str, Tensor] = {name: module.get_parameter(name) for name in rates}
     # Batch norm's running statistics belong to the weights that they were gathered with.
     state = weights | {name: value for name, value in module.named_buffers() if ".running_" in name}
     alike = defaultdict(list)
     for name, weight in weights.items():
         alike[rates[name], WEIGHT_DECAY * (weight.ndim > 1)].append(weight)
-    groups = [{"params": params, "peak": rate, "weight_decay": decay} for (rate, decay), params in alike.items()]
+    groups = [
+        {"params": params, "peak": rate, "weight_decay": decay} for (rate, decay), params in alike.items()
+    ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
     kept = {f"{kind}:{name}": w.detach().clone() for name, w in state.items() for kind in ("mean", "best")}
 
@@ -95,7 +97,9 @@ def fit(
         optimiser.step()
         optimiser.zero_grad()
         share = min(1, max(1 / step, 1 / (AVERAGED_SHARE * steps)))
-        torch._foreach_lerp_([kept[f"mean:{name}"] for name in state], [w.data for w in state.values()], share)
+        torch._foreach_lerp_(
+            [kept[f"mean:{name}"] for name in state], [w.data for w in state.values()], share
+        )
         for name, value in parts.items():
             recent[name].append(value.item())
         if step * VALIDATIONS // steps > (step - 1) * VALIDATIONS // steps:
@@ -106,7 +110,9 @@ def fit(
         if time.monotonic() - saved >= SAVE_SECONDS or step == steps:
             everything = kept | {f"now:{name}": weight.detach() for name, weight in state.items()}
             for name, weight in weights.items():
-                everything |= {f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()}
+                everything |= {
+                    f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()
+                }
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
             with replacing(checkpoint) as path:
                 path.write_bytes(save(everything, {"step": str(step), "best": repr(best)}))

@@ -33,7 +33,9 @@ def window_means(rows: Tensor, windows: np.ndarray) -> Tensor:
 class Objective(nn.Module):
     """Calling it gives a batch's losses by name."""
 
-    def __init__(self, head: Head, features: Callable[[Sequence[Crop]], Tensor], threads: int, dropout: float) -> None:
+    def __init__(
+        self, head: Head, features: Callable[[Sequence[Crop]], Tensor], threads: int, dropout: float
+    ) -> None:
         super().__init__()
         self.head, self.features, self.threads, self.dropout = head, features, threads, dropout
         self.states = nn.Linear(head.pool.in_features, 32)

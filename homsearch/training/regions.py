@@ -101,7 +101,10 @@ class RegionObjective:
             for part in (members[: self.size, 1:].ravel(), members[:, 0])
         )
         with torch.autocast(self.device.type, torch.bfloat16):
-            means, outputs = self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)), self.network(targets)
+            means, outputs = (
+                self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)),
+                self.network(targets),
+            )
         scores = means.float().mean(1) @ outputs.float().T
         return {"set": F.cross_entropy(scores, torch.arange(len(scores), device=self.device))}
 

@@ -40,7 +40,13 @@ class TrainSettings:
     teacher_batch: int = 16
 
     def __post_init__(self) -> None:
-        for name, least in {"steps": 1, "sets_per_batch": 2, "seed": 0, "rank": 1, "teacher_batch": 1}.items():
+        for name, least in {
+            "steps": 1,
+            "sets_per_batch": 2,
+            "seed": 0,
+            "rank": 1,
+            "teacher_batch": 1,
+        }.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"{name.replace('_', '-')} is {value}; choose {least} or more")
         for name in ("learning_rate", "trunk_rate"):

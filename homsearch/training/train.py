@@ -61,7 +61,9 @@ def train(
     members, held = _read(sets, settings)
     run = hashlib.sha256(repr((members, held, settings)).encode()).hexdigest()[:16]
     trainer = train_regions if settings.encoder == "cnn" else train_language
-    model, best = trainer(members, held, settings, folder / WORK / f"checkpoint-{run}.safetensors", where, progress)
+    model, best = trainer(
+        members, held, settings, folder / WORK / f"checkpoint-{run}.safetensors", where, progress
+    )
     model.save(folder)
     shutil.rmtree(folder / WORK, ignore_errors=True)
     return best
