@@ -247,7 +247,7 @@ def compact(args):
     names = [protein.id for protein in read_proteins(args.queries)]
     for name, built in {"whole": index, "compact": part_of(index, range(len(labels)), compact=True)}.items():
         scores = Judgement(
-            rank_stored(Searcher(built), list(labels), names, 2, no_stages), names, labels
+            rank_stored(Searcher(built), list(labels), names, 2, no_stages, index), names, labels
         ).summary()
         size = sum(shard.bytes for shard in built.manifest.shards) / built.database.lengths.sum()
         show(name, bytes_a_residue=size, **{k: scores[k] for k in ("roc1", "fdr@0.01", "found@0.01")})

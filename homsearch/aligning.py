@@ -131,7 +131,7 @@ class _Candidates:
         return self._ranking(limit)
 
     def _screen(self, near: Near) -> None:
-        """Align the nearest targets, and the others by their cheap scores until nothing promising turns up."""
+        """Align the nearest targets, then the others by cheap score until none is promising."""
         rest = Near(*(column[ALWAYS_ALIGNED:] for column in near))
         scores = cheap_scores(self.query, rest, self.database, self.ranker.scoring)
         queue = np.append(near.targets[:ALWAYS_ALIGNED], rest.targets[np.argsort(-scores, kind="stable")])

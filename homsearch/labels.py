@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from homsearch.errors import InputError
 from homsearch.sequences import Protein, Source
-from homsearch.tables import read_rows
+from homsearch.tables import MISSING, read_rows
 
 _SCOP = re.compile(r"[a-z](\.\d+){3}")
 _CATH = re.compile(r"\d+(\.\d+){3}")
@@ -35,7 +35,7 @@ def read_label_table(source: Source, names: Container[str]) -> dict[str, Label]:
     """Read rows of an identifier and its label. Identifiers that are not among `names` are left out."""
     labels: dict[str, Label] = {}
     for place, (name, *cells) in read_rows(source):
-        if name in names and any(cells[:1]):
+        if name in names and cells and cells[0].lower() not in MISSING:
             label = parse_label(Protein(name, "", "_".join(cells[0].split())))
             if labels.setdefault(name, label) != label:
                 raise InputError(f"{place} gives {name} a second label; keep one")

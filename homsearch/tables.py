@@ -8,25 +8,27 @@ from typing import Any
 from homsearch.errors import InputError
 from homsearch.sequences import Source, open_text
 
+MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "none")  # In lower case.
 Rows = list[dict[str, Any]]  # A table that the program makes.
 
 
 def read_rows(source: Source) -> Iterator[tuple[str, list[str]]]:
-    """Yield each row's place, for messages, and its cells. Blank lines and `#` comments are skipped.
-
-    The first row decides whether tabs, commas, semicolons or spaces part the cells.
-    """
-    delimiter = None
+    """Yield each row's place, for messages, and its cells. Blank lines and `#` comments are skipped."""
     with open_text(source) as file:
         for number, line in enumerate(file, 1):
             if not line.strip(" \t\r\n,;") or line.startswith("#"):
                 continue
-            delimiter = delimiter or next((mark for mark in "\t,;" if mark in line.strip()), " ")
+            delimiter = next((mark for mark in "\t;," if mark in re.sub('".*?"', "", line)), " ")
             try:
                 cells = next(csv.reader([line.strip(" \r\n")], delimiter=delimiter, skipinitialspace=True))
             except csv.Error as error:
                 raise InputError(f"line {number} of {source} is not a table's row: {error}") from None
-            yield f"line {number} of {source}", [cell.strip() for cell in cells]
+            yield f"line {number} of {source} ({line.strip()[:60]!r})", [cell.strip() for cell in cells]
+
+
+def whole_number(cell: str) -> int | None:
+    """Data frames write 12 as 12.0. But 1.200 may mean 1,200, so it is no number."""
+    return int(found[1]) if (found := re.fullmatch(r"(\d+)(\.00?)?", cell)) else None
 
 
 def hit_rows(source: Source, names: Container[str]) -> tuple[list[str], dict[str, list[list[str]]]]:

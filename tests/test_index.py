@@ -132,6 +132,15 @@ def test_format_1_still_opens():
     assert [hit.target.id for hit in globin.hits] == ["tr|K4G713|K4G713_CALMI"]
 
 
+@pytest.mark.parametrize("kind", ["compact", "idr", "protembed"])
+def test_format_2_still_opens(kind, named):
+    """The folders were written by release 0.2.0. Never rebuild them."""
+    found = homsearch.info(DATA / "format2" / kind)
+    assert (found.format, found.proteins, found.problems) == (2, 3, [])
+    globin, _ = homsearch.query(QUERIES, index=found.folder)
+    assert [hit.target for hit in globin.hits] == [named["K4G713"]]
+
+
 def test_a_compact_index_is_small_and_finds_the_same_close_homologs(small, proteins, tmp_path, monkeypatch):
     whole = homsearch.build_index(proteins[:30], index=tmp_path / "whole", model="fast", compact=True)
     assert homsearch.info(whole.folder).bytes < 0.55 * homsearch.info(small).bytes

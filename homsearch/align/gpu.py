@@ -28,7 +28,8 @@ def _from_above(values: tl.tensor, first: tl.tensor, rows: tl.tensor) -> tl.tens
 
 @triton.jit(do_not_specialize=["length", "columns"])
 def _forward(
-    query: tl.tensor, shifts: tl.tensor, targets: tl.tensor, bounds: tl.tensor, edges: tl.tensor, out: tl.tensor,
+    query: tl.tensor, shifts: tl.tensor, targets: tl.tensor, bounds: tl.tensor,
+    edges: tl.tensor, out: tl.tensor,
     length: int, columns: int, gain: float, gap_open: float, gap_extend: float,
     ROWS: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from homsearch.errors import InputError
 from homsearch.sequences import Protein, Source, first_few
-from homsearch.tables import read_rows
+from homsearch.tables import read_rows, whole_number
 
 
 class Span(NamedTuple):
@@ -24,12 +24,15 @@ def read_spans(source: Source) -> dict[str, list[Span]]:
     if ".bed" in Path(source).suffixes:
         raise InputError(f"{source} is BED, which counts from 0; add 1 to each start and save it as .tsv")
     spans: dict[str, list[Span]] = {}
-    for number, (place, cells) in enumerate(read_rows(source)):
-        bounds = [int(cell) for cell in cells[1:3] if cell.isdecimal()]
-        if number == 0 and len(cells) >= 3 and not bounds:
+    for place, cells in read_rows(source):
+        bounds = [number for cell in cells[1:3] if (number := whole_number(cell)) is not None]
+        if not spans and not any(cell[:1].isdigit() for cell in cells[1:]):  # A title or a header.
             continue
         if len(bounds) < 2 or not 1 <= bounds[0] <= bounds[1]:
-            raise InputError(f"{place} should give a protein, a start (from 1) and an end that is no smaller")
+            raise InputError(
+                f"{place} should give, in this order: a protein, a start (from 1), "
+                "and an end that is no smaller"
+            )
         if (span := Span(bounds[0] - 1, bounds[1])) not in spans.setdefault(cells[0], []):
             spans[cells[0]].append(span)
     if not spans:

@@ -102,6 +102,8 @@ class Tower(Convolutions):
             *(nn.Linear(2 * CHANNELS, CHANNELS), nn.ReLU(), nn.BatchNorm1d(CHANNELS)),
             *(nn.Linear(CHANNELS, CHANNELS), nn.ReLU(), nn.BatchNorm1d(CHANNELS)),
         )
+        # At a gain of 1 the first scores are in the tens, and hundreds of steps go into shrinking them.
+        nn.init.constant_(self.get_parameter("dense.5.weight"), 0.25)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.dense(pool(self.last_norm(self.activations(tokens).unsqueeze(2)).squeeze(2)))

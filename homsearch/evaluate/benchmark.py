@@ -33,11 +33,16 @@ def read_labels(proteins: Sequence[Protein], source: Source) -> dict[str, Label]
 
 
 def rank_stored(
-    searcher: Searcher, names: Sequence[str], queries: Sequence[str], iterations: int, stages: Stages
+    searcher: Searcher,
+    names: Sequence[str],
+    queries: Sequence[str],
+    iterations: int,
+    stages: Stages,
+    source: Index | None = None,
 ) -> dict[str, Ranked]:
-    """Every candidate of each query. The queries are in the index, whose proteins are `names`."""
+    """Every candidate of each query. The queries are in `source` or the index, which hold `names`."""
     options, numbers = Options(qvalue=1, iterations=iterations), {name: k for k, name in enumerate(names)}
-    read = searcher.index.database.read
+    read = (source or searcher.index).database.read
     rankings = ordered_map(
         lambda query: searcher.rank(*read(numbers[query]), options), queries, searcher.threads
     )

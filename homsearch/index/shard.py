@@ -65,6 +65,11 @@ def _compress_each(parts: list[np.ndarray], codebook: np.ndarray) -> list[np.nda
     return np.split(compress(np.concatenate(parts), codebook), np.cumsum(list(map(len, parts)))[:-1])
 
 
+def _enlarged(codebook: np.ndarray) -> np.ndarray:
+    """A code's vector lacks about a tenth of the original. Left so, every true match would score lower."""
+    return np.rint(1.1 * codebook).clip(-127, 127).astype(np.int8)
+
+
 def write_shard(
     path: Path,
     proteins: Sequence[Protein],
@@ -77,7 +82,7 @@ def write_shard(
     residues, windows = [e.residues for e in embeddings], [e.windows for e in embeddings]
     if codebooks:
         residues, windows = map(_compress_each, (residues, windows), codebooks)
-    data = dict(zip(_CODEBOOKS, codebooks, strict=False)) | {
+    data = dict(zip(_CODEBOOKS, map(_enlarged, codebooks), strict=False)) | {
         "residues": np.concatenate(residues),
         "sequences": np.frombuffer(b"".join(sequences), np.uint8),
         "headers": np.frombuffer(b"".join(headers), np.uint8),

@@ -15,7 +15,6 @@ import filelock
 import numpy as np
 
 from homsearch.calibration.decoys import fit_decoy_tail
-from homsearch.calibration.statistic import Panel
 from homsearch.encoders import Embedding
 from homsearch.encoders.codebook import learn_codebook
 from homsearch.encoders.encoder import Encoder
@@ -100,8 +99,13 @@ class Writer:
     @cached_property
     def codebooks(self) -> list[np.ndarray]:
         """From the model's panel, so that a protein's codes do not depend on its shard."""
-        panel = Panel.stored_in(self.model) if self.compact else None
-        return [learn_codebook(panel.residues), learn_codebook(panel.windows)] if panel else []
+        if not self.compact:
+            return []
+        part = self.model.part("null")
+        return [
+            part["codebook"] if "codebook" in part else learn_codebook(part["residues"]),
+            learn_codebook(part["windows"]),
+        ]
 
     def _plans(self, spool: Spool) -> Iterator[_Plan]:
         size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])

@@ -11,7 +11,7 @@ from homsearch.errors import InputError
 from homsearch.figures import Plot, drawing
 from homsearch.interpret.features import NAMES, Features
 from homsearch.sequences import Protein, Source, Sources, read_proteins
-from homsearch.tables import Rows, read_rows
+from homsearch.tables import MISSING, Rows, read_rows
 
 FEWEST, MOST_DRAWN = 3, 25
 
@@ -39,7 +39,9 @@ def read_groups(source: Source, regions: Sequence[Protein]) -> dict[str, np.ndar
         for label, ids in members.items()
     }
     groups = {
-        label: kept for label, kept in groups.items() if label and FEWEST <= kept.sum() <= len(kept) - FEWEST
+        label: kept
+        for label, kept in groups.items()
+        if label.lower() not in MISSING and FEWEST <= kept.sum() <= len(kept) - FEWEST
     }
     if not groups:
         raise InputError(

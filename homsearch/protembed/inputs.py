@@ -19,7 +19,7 @@ def read_links(source: Source, numbers: Mapping[str, int], lengths: Sequence[int
             found = np.array([link(numbers[c[1]], c[10].replace(",", "."), *c[6:10]) for c in rows], LINK)
         except (IndexError, ValueError):
             raise InputError(
-                f"{source} needs BLAST's 12 usual columns, which a row of {query} lacks"
+                f"{source} has a row of {query} without BLAST's 12 usual columns and whole coordinates"
             ) from None
         spans, sizes = np.c_[found["span"], found["target_span"]], [lengths[k] for k in found["target"]]
         fits = (spans >= 0).all() and (spans[:, 1::2] > spans[:, ::2]).all() and (found["evalue"] >= 0).all()
@@ -34,13 +34,13 @@ def read_links(source: Source, numbers: Mapping[str, int], lengths: Sequence[int
 def read_structure_pairs(source: Source, numbers: Mapping[str, int], cutoff: float) -> np.ndarray:
     """The pairs of proteins whose score, in the third column, passes `cutoff`."""
     pairs = []
-    for row, (place, cells) in enumerate(read_rows(source)):
+    for place, cells in read_rows(source):
         try:
             score = float(cells[2].replace(",", "."))
         except (IndexError, ValueError):
-            if row or cells[0] in numbers:
-                raise InputError(f"{place} should give two identifiers and a score") from None
-            score = -math.inf  # A header.
+            score = math.nan
+        if math.isnan(score) and any(cell in numbers for cell in cells):
+            raise InputError(f"{place} should give, in this order: two identifiers and a score")
         if score > cutoff and cells[0] in numbers and cells[1] in numbers:
             pairs.append((numbers[cells[0]], numbers[cells[1]]))
     if not pairs:
