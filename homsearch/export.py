@@ -14,6 +14,7 @@ from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import Model, load_model
 from homsearch.encoders.regional import describe, load_network
 from homsearch.files import replacing
+from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
 from homsearch.parallel import Stages, no_stages, ordered_map, thread_count
 from homsearch.sequences import Protein, Source, Sources, as_list, read_proteins
@@ -60,7 +61,7 @@ def embed(
     if index:
         loaded, proteins = index.model, [index.database.read(k)[0] for k in range(len(index.database))]
     else:
-        loaded = Index(model).model if Path(model, "manifest.json").is_file() else load_model(model)
+        loaded = Index(model).model if Path(model, MANIFEST).is_file() else load_model(model)
         proteins = list(regions_of(read_proteins(sources), regions, find_regions, loaded.encoder == "cnn"))
     vectors, report = _vectors(proteins, loaded, index, device, thread_count(threads)), progress("vectors")
     with replacing(Path(output)) as path, path.open("w+b") as raw, h5py.File(raw, "w") as file:

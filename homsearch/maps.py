@@ -22,7 +22,7 @@ from homsearch.parallel import Stages, no_stages, ordered_map, thread_count
 from homsearch.sequences import Protein, Source, Sources
 from homsearch.tables import Rows
 
-LINKS, TUPLES_EACH, RATE = 8, 300, 0.05
+LINKS, TUPLES_EACH, RATE = 8, 300, 0.5
 MOST_HITS, MOST_PROTEINS, COLOURS = 500, 200_000, 20
 
 
@@ -62,7 +62,7 @@ def _protembed_plane(index: Index, vectors: np.ndarray, threads: int, progress: 
     size = len(vectors)
     features = sparse(list(ordered_map(links, range(size), threads)), size)
     task, epochs = ranking_task(features, np.arange(size)), 1 + TUPLES_EACH * size // EPOCH
-    return features @ learn(features, [task], 2, 10 * RATE, epochs, progress("learning"))
+    return features @ learn(features, [task], 2, RATE, epochs, progress("learning"))
 
 
 def _labels(proteins: Sequence[Protein], table: Source | None) -> list[str | None]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from homsearch.align.letters import Letters
-from homsearch.calibration.nearness import Nearness
+from homsearch.calibration.nearness import Nearness, variety
 from homsearch.calibration.null import nulls
 from homsearch.calibration.qvalues import qvalues
 from homsearch.encoders import Embedding
@@ -35,7 +35,7 @@ class DistanceRanker:
             own = self.null(len(sequence)).pvalues(statistics, database.lengths[targets])
             checked = (np.arange(len(targets)) < LETTER_CHECKS) | (own * len(database) <= 10)
             bits[checked] = database.letter_bits(letters, targets[checked])
-            p = with_letter_evidence(own, bits)
+            p = with_letter_evidence(own, bits) ** (variety(sequence) if self.model.encoder == "cnn" else 1)
             q = qvalues(p, len(database))
             if not (q[len(q) // 2 :] <= CONFIDENT).any():
                 break

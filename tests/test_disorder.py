@@ -60,6 +60,13 @@ def test_a_region_or_a_set_finds_its_homolog_without_an_alignment(regions, tmp_p
     assert "no alignment" in run(*words, "--format", "pairwise", ok=False).stderr
 
 
+def test_regions_of_few_letters_are_not_significant_for_their_kind_alone(regions):
+    results = homsearch.query(
+        [Protein(str(k), made_up("RGGRGGRGGF", 60, 50 + k)) for k in range(5)], index=regions
+    )
+    assert not any(result.hits for result in results)
+
+
 def test_regions_come_from_a_table_or_a_predictor(tmp_path, named, proteins):
     folded, tail = named["K4G713"].sequence, made_up("SPEGKDQ", 80, 0)
     protein, table = Protein("p", folded + tail), tmp_path / "regions.csv"

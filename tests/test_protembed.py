@@ -81,22 +81,17 @@ def test_a_users_table_gives_what_our_own_searches_do(built, tmp_path):
         homsearch.build_index(shorter, index=tmp_path / "j", features=tmp_path / "hits.m8", **QUICK)
 
 
-@pytest.mark.parametrize("task", ["ranking", "structure"])
-def test_auxiliary_tasks_join_what_psiblast_cannot(tmp_path, task):
+@pytest.mark.parametrize("option", ["labels", "structure_pairs"])
+def test_auxiliary_tasks_join_what_psiblast_cannot(tmp_path, option):
     database, table = DATABASE[:23], tmp_path / "table.csv"
-    a, b = database[3], database[20]
-    if task == "structure":
-        table.write_text(
-            f"a,b,tm\n{a.id},{b.id},0.8\n{database[9].id},{database[15].id},0.7\n{a.id},{database[9].id},0.2\n"
-        )
-        options = {"structure_pairs": table}
-    else:
-        table.write_text(
-            "".join(f"{p.id},{p.description.replace(b.description, a.description)}\n" for p in database)
-        )
-        options = {"labels": table, "label_task": task}
+    a, b, c, d = (database[k] for k in (3, 20, 9, 15))
+    rows = {
+        "labels": [f"{p.id},{p.description.replace(b.description, a.description)}" for p in database],
+        "structure_pairs": ["a,b,tm", f"{a.id},{b.id},0.8", f"{c.id},{d.id},0.7", f"{a.id},{c.id},0.2"],
+    }
+    table.write_text("\n".join(rows[option]))
     plain = distance(homsearch.build_index(database, index=tmp_path / "i", **QUICK), a, b)
-    taught = homsearch.build_index(database, index=tmp_path / "i", force=True, **QUICK, **options)
+    taught = homsearch.build_index(database, index=tmp_path / "i", force=True, **QUICK, **{option: table})
     assert distance(taught, a, b) < plain - 0.02
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from shutil import which
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ GPU_CELLS, SHARED_CELLS = 1 << 24, 1 << 28  # Smaller jobs are done before they 
 
 
 def full_kernel(device: torch.device, threads: int) -> Kernel:
-    on_gpu = device.type == "cuda" and find_spec("triton") is not None
+    # Triton builds its launcher with the system's C compiler.
+    on_gpu = device.type == "cuda" and find_spec("triton") and (which("gcc") or which("clang"))
 
     def kernel(profile: Profile, words: Words, starts: np.ndarray, ends: np.ndarray) -> Floats:
         cells = profile.length * int((ends - starts).sum())

@@ -1,5 +1,7 @@
 """The statistic of models that rank by distance: how much nearer a target is than the query's strangers."""
 
+from collections import Counter
+
 import numpy as np
 
 from homsearch.calibration.statistic import PANEL_RANKS
@@ -9,6 +11,13 @@ from homsearch.encoders.windows import distances
 
 FLOOR = 0.05  # Added to both distances, so that near-identical vectors do not give infinity.
 RANDOM_L1 = 0.5**0.5  # The distance between unrelated ProtEmbed vectors.
+USUAL_LETTERS = 10  # Three regions in four use more. Chosen on the training sets.
+
+
+def variety(sequence: str) -> float:
+    """Below 1 for a region of few letters. Such regions, like RGG boxes, look alike without being related."""
+    shares = np.array(list(Counter(sequence).values())) / len(sequence)
+    return min(1.0, float(np.exp(-shares @ np.log(shares))) / USUAL_LETTERS)
 
 
 class Nearness:

@@ -68,8 +68,8 @@ def train(
     ] = None,
     tune: Annotated[Tune, Option(help="What learns besides the head.")] = "head",
     rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
-    steps: int = TrainSettings.steps,
-    sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 192 for shared.")] = None,
+    steps: Annotated[int | None, Option(help="Default: 300; 80000 for paper, 1500 for shared.")] = None,
+    sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 48 for shared.")] = None,
     learning_rate: Annotated[
         float | None,
         Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared."),

@@ -1,6 +1,7 @@
 """From the records that a user gives to the regions that are embedded."""
 
 import statistics
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -20,7 +21,10 @@ def predict(sequences: Sequence[str]) -> list[tuple[np.ndarray, list[Span]]]:
     """Metapredict's disorder for each residue, and the regions that it makes of them."""
     metapredict = optional("metapredict", "--find-regions")
     texts = [sequence.translate(_STANDARD) for sequence in sequences]
-    found = metapredict.predict_disorder(texts, return_domains=True, device="cpu", show_progress_bar=False)
+    with warnings.catch_warnings(action="ignore"):  # It remarks on every short protein.
+        found = metapredict.predict_disorder(
+            texts, return_domains=True, device="cpu", show_progress_bar=False
+        )
     return [
         (
             one.disorder,

@@ -78,7 +78,7 @@ def attend(qkv: Tensor, packing: Packing) -> Tensor:
     cos, sin = (torch.stack(pair, 1).to(qkv.dtype)[:, None, None] for pair in ((cos, cos), (-sin, sin)))
     q, k = torch.addcmul(halves * cos, halves.flip(3), sin).flatten(3).unbind(1)
     v = values.flatten(3).squeeze(1)
-    if qkv.is_cuda and qkv.dtype == torch.bfloat16:
+    if qkv.is_cuda and qkv.dtype == torch.bfloat16 and torch.backends.cuda.is_flash_attention_available():
         from torch.nn.attention.varlen import varlen_attn
 
         bounds, longest = packing.bounds, packing.longest

@@ -21,7 +21,7 @@ def write_inverted_lists(folder: Path, shards: Sequence[Shard], threads: int) ->
     lists = min(int(2 * math.sqrt(total)), 16_384)
     step, seen, sample = max(1, total // (40 * lists)), 0, []
     for shard in shards:  # The same sample however the proteins are sharded.
-        sample.append(shard.windows()[-seen % step :: step].astype(np.float32))
+        sample.append(shard.windows()[-seen % step :: step].copy())
         seen += len(shard.data["windows"])
         shard.release()
     width, quantisers = sample[0].shape[1], faiss.ScalarQuantizer
@@ -31,7 +31,7 @@ def write_inverted_lists(folder: Path, shards: Sequence[Shard], threads: int) ->
     index.cp.spherical, index.cp.niter = True, 10
     if faiss.get_num_gpus():
         index.clustering_index = on_gpus = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(width))  # noqa: F841
-    index.train(np.concatenate(sample))
+    index.train(np.concatenate(sample, dtype=np.float32))
     for shard in shards:
         index.add(shard.windows().astype(np.float32))
         shard.release()

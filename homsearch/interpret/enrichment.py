@@ -72,14 +72,17 @@ def _finished(rows: Rows, measure: str, plot: Plot, names: Sequence[str]) -> Row
 def enriched_features(
     regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None
 ) -> Rows:
-    """Welch's t-test of each feature, between each label's regions and the rest."""
+    """Student's t-test of each feature, between each label's regions and the rest.
+
+    Welch's would call any rare feature depleted in a small group that happens to lack it.
+    """
     from scipy.stats import ttest_ind
 
     listed, rows = list(read_proteins(regions)), Rows()
     groups, values = read_groups(labels, listed), Features(model).values(listed).astype(float)
     varying = np.flatnonzero(values.std(0) > 0)
     for label, inside in groups.items():
-        test = ttest_ind(values[inside][:, varying], values[~inside][:, varying], equal_var=False)
+        test = ttest_ind(values[inside][:, varying], values[~inside][:, varying])
         rows += [
             {"label": label, "feature": NAMES[number], "t": t, "pvalue": p}
             for number, t, p in zip(varying, test.statistic, test.pvalue, strict=True)

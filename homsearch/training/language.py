@@ -126,7 +126,7 @@ def train_language(
         for name, _ in module.named_parameters()
     }
     best = fit(
-        module, losses, holdout.roc1, rates=rates, steps=settings.steps, seed=settings.seed,
+        module, losses, holdout.roc1, rates=rates, steps=settings.length, seed=settings.seed,
         checkpoint=checkpoint, progress=progress("training"),
     )  # fmt: skip
 

@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from homsearch.align.letters import blosum62, codes
@@ -130,6 +130,18 @@ class RegionObjective:
         return {"set": info_nce(SHARPNESS * rest @ outputs.T, itself, folds[:, None] != folds)}
 
 
+def _refresh_norms(network: RegionNetwork, losses: Callable[[np.random.Generator], object]) -> None:
+    """Averaged weights need batch statistics of their own: running ones lag so far that outputs are noise."""
+    for norm in network.modules():
+        if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
+            norm.reset_running_stats()
+            norm.momentum = None
+    network.train()
+    for seed in range(3):
+        losses(np.random.default_rng(seed))
+    network.eval()
+
+
 def _calibrate(model: Model, training: RegionSets, held: RegionSets, device: torch.device) -> None:
     """Add the scale of each space, the better space to search in, a panel, and the null of strangers."""
     rng, encoder, scores = np.random.default_rng(0), RegionEncoder(model, device), {}
@@ -164,21 +176,27 @@ def train_regions(
 ) -> tuple[Model, float]:
     """The calibrated model, and the share of held-out homologs that it picks from 400."""
     paper = settings.network == "paper"
+    unseen = {member.label.fold for member in held_out}  # Another source may hold other regions of these.
+    members = [member for member in members if member.label.fold not in unseen]
     fewest = QUERY_SET + 1 if paper else 2
     training, held = RegionSets(members, fewest), RegionSets(held_out, fewest, MOST_JUDGED)
+    if paper and device.type == "cpu":
+        log.info("the paper's network takes days on a CPU; --network shared takes minutes")
     network = NETWORKS[settings.network]().to(device)
     objective = RegionObjective(network, training, settings.batch, device)
+    losses = objective.paper if paper else objective.shared
 
     def validate() -> float:
+        _refresh_norms(network, losses)
         targets = describe(network, held.sequences, "output")
         return held.picked(describe(network, held.sequences, "query") if paper else targets, targets)
 
     best = fit(
         network,
-        objective.paper if paper else objective.shared,
+        losses,
         validate,
         rates={name: settings.rate for name, _ in network.named_parameters()},
-        steps=settings.steps,
+        steps=settings.length,
         seed=settings.seed,
         checkpoint=checkpoint,
         progress=progress("training"),

@@ -10,8 +10,13 @@ from homsearch.errors import InputError
 Tune = Literal["head", "lora", "full"]
 EncoderKind = Literal["esm2", "cnn"]
 Network = Literal["shared", "paper"]
-# Sets in a batch, and the learning rate.
-_USUAL = {"shared": (192, 2e-3), "paper": (64, 1e-4), "new head": (14, 1.5e-3), "trained head": (14, 3e-4)}
+# Sets in a batch, the learning rate, and steps.
+_USUAL = {
+    "paper": (64, 1e-4, 80_000),
+    "shared": (48, 2e-3, 1500),
+    "new head": (14, 1.5e-3, 300),
+    "trained head": (14, 3e-4, 300),
+}
 _LANGUAGE_ONLY = ("start", "trunk", "tune", "background", "states", "alignments", "teacher")
 
 
@@ -26,7 +31,7 @@ class TrainSettings:
     layers: Sequence[int] = ()
     tune: Tune = "head"
     rank: int = 8
-    steps: int = 300
+    steps: int | None = None
     sets_per_batch: int | None = None
     learning_rate: float | None = None
     trunk_rate: float | None = None
@@ -65,7 +70,7 @@ class TrainSettings:
             raise InputError("--network needs --encoder cnn")
 
     @property
-    def _usual(self) -> tuple[int, float]:
+    def _usual(self) -> tuple[int, float, int]:
         return _USUAL[self.network if self.encoder == "cnn" else "new head" if self.trunk else "trained head"]
 
     @property
@@ -75,3 +80,7 @@ class TrainSettings:
     @property
     def rate(self) -> float:
         return self.learning_rate or self._usual[1]
+
+    @property
+    def length(self) -> int:
+        return self.steps or self._usual[2]
