@@ -121,7 +121,6 @@ class Fitting:
         rows = [row for own, found in zip(cuts, links, strict=True) for row in domains.evalues(own, found)]
         evalues = sparse([row | {k: 0.0} for k, row in enumerate(rows)], len(domains))  # Each finds itself.
         weights = weigh(evalues, settings.sigma)
-        weights = weights.maximum(weights.T)  # A profile often finds a protein that cannot find it back.
         features = csr_array(weights / weights.sum(1)[:, None])
         tasks, extended = self._tasks(evalues, features, domains)
         w = learn(
