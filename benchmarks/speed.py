@@ -138,23 +138,8 @@ def _jackhmmer(queries, database, out):
 
 
 def _diamond(queries, database, out):
-    call(
-        "diamond",
-        "blastp",
-        "-q",
-        queries,
-        "-d",
-        database,
-        "-o",
-        out,
-        "--ultra-sensitive",
-        "-e",
-        100,
-        "-k",
-        0,
-        "-p",
-        THREADS,
-    )
+    options = "--ultra-sensitive", "-e", 100, "-k", 0, "-p", THREADS
+    call("diamond", "blastp", "-q", queries, "-d", database.with_suffix(".dmnd"), "-o", out, *options)
 
 
 PEERS = {
@@ -179,10 +164,12 @@ def search(args):
     )
     labels, names = read_labels(proteins, database), [p.id for p in asked]
     call("makeblastdb", "-in", database, "-dbtype", "prot")
-    runs = {
-        "homsearch": lambda q, _, out: call(*HOMSEARCH, "query", q, "--index", index.folder, "-o", out),
-        **PEERS,
-    }
+    call("diamond", "makedb", "--in", database, "-d", database.with_suffix(".dmnd"))
+
+    def ours(*options):
+        return lambda q, _, out: call(*HOMSEARCH, "query", q, "--index", index.folder, "-o", out, *options)
+
+    runs = {"homsearch": ours(), "homsearch, E up to 10": ours("--evalue", 10), **PEERS}
     times = {}
     with drawing(args.work / "speed.png", (7, 4.2)) as figure:
         axes = figure.subplots()
@@ -232,11 +219,12 @@ def start(args):
 
 
 def _peak(*words):
-    """A command's seconds and peak megabytes."""
-    started, process = time.perf_counter(), subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return {"seconds": time.perf_counter() - started, "peak_megabytes": usage.ru_maxrss // 1024}
+    """A command's peak memory. A small process starts it, or it would inherit this one's peak."""
+    script = (
+        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *map(str, words)], text=True)
+    return {"peak_megabytes": int(output.split()[-1]) // 1024}
 
 
 def compact(args):
