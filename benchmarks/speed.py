@@ -1,7 +1,6 @@
 """Speed beside the peers, in one run on the same cores. Searches are timed as whole processes."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess

@@ -68,6 +68,7 @@ class _Plan:
 
     path: Path
     proteins: list[Protein]
+    residues: int
     finished: Shard | None = None
     new: list[str] = field(default_factory=list)
     remember: list[str] = field(default_factory=list)
@@ -111,9 +112,10 @@ class Writer:
         size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
         remembered, room = set[str](), REMEMBERED_RESIDUES
         for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
-            plan = _Plan(self._path(proteins), proteins)
+            plan = _Plan(self._path(proteins), proteins, sum(len(protein.sequence) for protein in proteins))
             with suppress(BadIndexError):
-                plan.finished = Shard(plan.path).verified()
+                # The encoder looks ahead past all finished shards, so they must not keep their proteins.
+                plan.finished, plan.proteins = Shard(plan.path).verified(), []
             if not plan.finished:
                 plan.new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
             for sequence in plan.new if spool.repeated else ():
@@ -129,7 +131,7 @@ class Writer:
         embeddings = self.encoder.encode((sequence for plan in ahead for sequence in plan.new), self.threads)
         shards, done, total, remembered = [], 0, spool.residues, dict[str, Embedding]()
         for plan in plans:
-            total -= sum(len(protein.sequence) for protein in plan.proteins) - sum(map(len, plan.new))
+            total -= plan.residues - sum(map(len, plan.new))
             fresh = {}
             for sequence, embedding in zip(plan.new, embeddings, strict=False):
                 fresh[sequence], done = embedding, done + len(sequence)
