@@ -146,7 +146,7 @@ def test_a_truncated_shard_is_named(copy):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"homsearch_format": 2}, "upgrade"), ({"model": "default-1"}, "damaged")]
+    ("change", "cause"), [({"homsearch_format": 99}, "upgrade"), ({"model": "default-1"}, "damaged")]
 )
 def test_a_newer_or_edited_manifest(copy, change, cause):
     path = copy / "manifest.json"
