@@ -143,7 +143,8 @@ def test_format_2_still_opens(kind, named):
 
 def test_a_compact_index_is_small_and_finds_the_same_close_homologs(small, proteins, tmp_path, monkeypatch):
     whole = homsearch.build_index(proteins[:30], index=tmp_path / "whole", model="fast", compact=True)
-    assert homsearch.info(whole.folder).bytes < 0.55 * homsearch.info(small).bytes
+    saved = homsearch.info(small).bytes - homsearch.info(whole.folder).bytes
+    assert saved + 75_000 > 24 * whole.database.lengths.sum()  # The codebooks take 72 kB.
     ours, theirs = (figures(homsearch.query(proteins[:30], index=i, evalue=1e-8)) for i in (whole, small))
     assert {row[:2] for row in ours} == {row[:2] for row in theirs}
     homsearch.build_index(proteins[:20], index=tmp_path / "grown", model="fast", compact=True)
