@@ -1,6 +1,5 @@
 """Writing one vector for each protein, in the layout of UniProt's embedding files."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from homsearch.encoders.model import Model, load_model
 from homsearch.encoders.regional import describe, load_network
 from homsearch.files import replacing
 from homsearch.index.manifest import MANIFEST
-from homsearch.index.reader import Index
+from homsearch.index.reader import Index, index_among
 from homsearch.parallel import Stages, no_stages, ordered_map, thread_count
 from homsearch.sequences import Protein, Source, Sources, as_list, read_proteins
 
@@ -56,8 +55,7 @@ def embed(
     `sources` may be an index, and so may `model`. A dataset's name is the identifier with `_` for `/`;
     its attribute `original_id` has the identifier itself.
     """
-    first = as_list(sources)[0]
-    index = Index(first) if isinstance(first, Source) and os.path.isdir(first) else None
+    index = index_among(sources := as_list(sources))
     if index:
         loaded, proteins = index.model, [index.database.read(k)[0] for k in range(len(index.database))]
     else:

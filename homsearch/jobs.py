@@ -1,6 +1,5 @@
 """Searching an index, or a file that has none."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -11,13 +10,13 @@ from homsearch.disorder.finding import refuse_proteomes
 from homsearch.errors import BadIndexError, InputError
 from homsearch.hits import Result
 from homsearch.index.build import build_index
-from homsearch.index.reader import Index
+from homsearch.index.reader import Index, index_among
 from homsearch.options import Options
 from homsearch.parallel import Stages, no_stages
 from homsearch.queries import HomologSet, first_of, read_queries
 from homsearch.remote import kept_open, remote_map
 from homsearch.searching import Queries, Searcher, Stored
-from homsearch.sequences import Protein, Source, Sources, as_list
+from homsearch.sequences import Protein, Sources, as_list
 
 Place = str | Path | Index | None
 TASK_QUERIES = 64
@@ -85,8 +84,8 @@ def _read(queries: Sources | Index, as_set: bool | None) -> Queries:
     if isinstance(queries, Index):
         return Stored.whole(queries)
     listed = as_list(queries)
-    is_folder = len(listed) == 1 and isinstance(listed[0], Source) and os.path.isdir(listed[0])
-    return Stored.whole(Index(listed[0])) if is_folder else read_queries(listed, as_set=as_set)
+    index = index_among(listed)
+    return Stored.whole(index) if index else read_queries(listed, as_set=as_set)
 
 
 def query(

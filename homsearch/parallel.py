@@ -34,6 +34,17 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
+def in_order(futures: Iterable[Future[R]], ahead: Callable[[], int]) -> Iterator[R]:
+    """The results of futures that are submitted as they are read, with at most `ahead()` waiting."""
+    pending: deque[Future[R]] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) > ahead():
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, reading only a few items ahead."""
     # Freeing one large block raises glibc's threshold for returning memory to the system. Without
@@ -41,14 +52,8 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
     np.empty(30 << 20, np.uint8)
     before = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-    pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 8 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from in_order((pool.submit(function, item) for item in items), lambda: 8 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)

@@ -9,7 +9,7 @@ from homsearch.calibration.nearness import Nearness, variety
 from homsearch.calibration.null import nulls
 from homsearch.calibration.qvalues import qvalues
 from homsearch.encoders import Embedding
-from homsearch.encoders.windows import average_windows
+from homsearch.encoders.windows import average_windows, window_distance
 from homsearch.hits import Hit
 from homsearch.index.reader import Index
 from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, widening, with_letter_evidence
@@ -51,14 +51,14 @@ class DistanceRanker:
 
     def rows(self, query: Protein, ranking: Ranking) -> Callable[[int], list[Hit]]:
         """ProtEmbed's hits are aligned afterwards. Disordered regions have no alignment."""
-        nearness, letters = Nearness(ranking.query, self.model), Letters(query.sequence)
+        letters = Letters(query.sequence) if self.model.encoder == "protembed" else None
 
         def hits(rank: int) -> list[Hit]:
             number, statistic = int(ranking.targets[rank]), float(ranking.statistics[rank])
             target, vectors = self.database.read(number)
-            path = letters.path(target.sequence) if self.model.encoder == "protembed" else None
+            path = letters.path(target.sequence) if letters else None
             evalue, qvalue = float(ranking.pvalues[rank] * len(self.database)), float(ranking.qvalues[rank])
-            distance = float(nearness.distances(vectors.windows).min())
+            distance = window_distance(ranking.query.windows, vectors.windows, self.model.metric)
             return [Hit(query, target, statistic, evalue, qvalue, distance, statistic, number, path)]
 
         return hits

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -16,7 +15,7 @@ from homsearch.encoders.encoder import Encoder
 from homsearch.encoders.model import Model
 from homsearch.errors import ProgramError
 from homsearch.extras import optional
-from homsearch.parallel import in_batches
+from homsearch.parallel import in_batches, in_order
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -49,14 +48,10 @@ def remote_map(
     with client:
         if not client.nthreads():
             log.info("waiting for a worker to join %s", scheduler)
-        shared, pending = client.submit(lambda: common, pure=False), deque[Any]()
+        shared = client.submit(lambda: common, pure=False)
+        futures = (client.submit(partial(_call, function, item), shared, pure=False) for item in items)
         try:
-            for item in items:
-                pending.append(client.submit(partial(_call, function, item), shared, pure=False))
-                if len(pending) > 8 + 4 * sum(client.nthreads().values()):
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(futures, lambda: 8 + 4 * sum(client.nthreads().values()))
         except (dask.KilledWorker, dask.client.FutureCancelledError) as error:
             raise ProgramError(f"the cluster at {scheduler} failed ({error}); run this again") from None
 

@@ -1,5 +1,6 @@
 """An index, opened for reading."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from homsearch.index.database import Database
 from homsearch.index.manifest import OWN_MODEL, Manifest, find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.shard import Shard
+from homsearch.sequences import Source, Sources, as_list
 
 
 def model_of(folder: Path, manifest: Manifest) -> Model:
@@ -45,3 +47,10 @@ class Index:
     @cached_property
     def model(self) -> Model:
         return model_of(self.folder, self.manifest)
+
+
+def index_among(sources: Sources) -> Index | None:
+    """The index that `sources` names, if it is one folder and nothing else."""
+    listed = as_list(sources)
+    is_folder = len(listed) == 1 and isinstance(listed[0], Source) and os.path.isdir(listed[0])
+    return Index(listed[0]) if is_folder else None
