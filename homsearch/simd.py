@@ -17,14 +17,15 @@ from numba import njit as _njit
 from numba.core import cgutils, config, event
 from numba.extending import models, overload, register_model
 
-# NUMBA_CPU_FEATURES="" with NUMBA_CPU_NAME=haswell exercises the paths of older processors.
+# NUMBA_CPU_FEATURES=+avx2 with NUMBA_CPU_NAME=haswell exercises the paths of older processors.
 _FEATURES = getattr(config, "CPU_FEATURES", None)
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 _FLAGS = set(_FEATURES.split(","))
 LANES = 16 if "+avx512f" in _FLAGS else 8
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FLAGS
-HAS_AVX2 = "+avx2" in _FLAGS
+PLAIN_AVX2 = "+avx2" in _FLAGS and LANES == 8 and not HAS_VNNI
+HAS_BF16 = "+avx512bf16" in _FLAGS
 
 # numba's type stubs do not describe what its decorators do to a signature.
 njit: Any = _njit
@@ -268,6 +269,26 @@ def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
         return result
 
     return total(total, signed, unsigned), lower
+
+
+@intrinsic
+def _dot4_pairwise(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
+    """`dot4` in half the AVX2 instructions. Products are first summed in pairs, in 16 bits."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
+        octets, halves = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+        operands = (builder.bitcast(value, octets) for value in (word, args[1]))
+        pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves, *operands)
+        return builder.add(
+            args[0], _call(builder, "llvm.x86.avx2.pmadd.wd", word.type, pairs, halves([1] * 16))
+        )
+
+    return total(total, signed, unsigned), lower
+
+
+# Exact while each pair of signed bytes is no larger than 2 * SMALL_BYTE together; past that it may clip.
+small_dot4, SMALL_BYTE = (_dot4_pairwise, 64) if PLAIN_AVX2 else (dot4, 127)
 
 
 @intrinsic

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch import simd
-from homsearch.simd import LANES, dot4, exp2, item, kernel, load, maximum, minimum, shift, splat, store
+from homsearch.simd import LANES, exp2, item, kernel, load, maximum, minimum, shift, splat, store
+from homsearch.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
 Words = NDArray[np.int32]
@@ -104,6 +105,7 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
         a, b = load(offsets, v0 + k, LANES), load(offsets, v1 + k, LANES)
         c, d = load(offsets, v2 + k, LANES), load(offsets, v3 + k, LANES)
         for w in range(8):
+            # Within the unit ball, only a vector that lies almost wholly in two coordinates could clip.
             query = load(words, 8 * k + w * LANES, LANES)
             a, b = dot4(a, query, item(state, at + w)), dot4(b, query, item(state, at + 8 + w))
             c, d = dot4(c, query, item(state, at + 16 + w)), dot4(d, query, item(state, at + 24 + w))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from homsearch import simd
-from homsearch.simd import LANES, aligned_empty, dot4, inline, item, kernel, load, maximum, splat, store
+from homsearch.simd import LANES, aligned_empty, inline, item, kernel, load, maximum, splat, store
+from homsearch.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
 Words = NDArray[np.int32]
@@ -18,7 +19,7 @@ QUERIES = 32 if LANES == 16 else 8  # Eight accumulators this wide fit in regist
 
 
 @kernel
-def _quantise(x: Floats) -> tuple[Words, Floats]:
+def _quantise(x: Floats, largest: int) -> tuple[Words, Floats]:
     """Round each row to bytes around 128 on its own scale, padding the rows to whole tiles.
 
     A rotation first spreads outlying channels. Inputs and weights get the same one, so it cancels.
@@ -32,7 +33,7 @@ def _quantise(x: Floats) -> tuple[Words, Floats]:
             block = simd.hadamard(load(x, row * width + at, BLOCK))
             store(mixed, at, block)
             top = maximum(top, maximum(block, block * -1.0))
-        step = simd.lane_max(top) / 127
+        step = simd.lane_max(top) / largest
         scales[row] = step / math.sqrt(BLOCK)
         for at in range(0, width, BLOCK):
             store(out, row * width + at, load(mixed, at, BLOCK) * (1 / step) + 128.0)
@@ -41,7 +42,7 @@ def _quantise(x: Floats) -> tuple[Words, Floats]:
 
 @kernel
 def _multiply(x: Floats, weights: Words, offsets: Words, scales: Floats, bias: Floats, out: Floats) -> None:
-    words, row_scales = _quantise(x)
+    words, row_scales = _quantise(x, 127)
     (count, width), n = out.shape, words.shape[1]
     for column in range(0, width, COLUMNS):
         for row in range(0, count, ROWS):
@@ -67,7 +68,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        words, self.scales = _quantise(layer.weight.detach().numpy())
+        words, self.scales = _quantise(layer.weight.detach().numpy(), simd.SMALL_BYTE)
         signed = torch.from_numpy(words[: layer.out_features]).view(torch.int8) ^ -128
         self.offsets = (-128 * signed.sum(1, dtype=torch.int32)).numpy()  # Undoes the inputs' 128.
         panels = signed.view(torch.int32).unflatten(0, (-1, COLUMNS)).transpose(1, 2)

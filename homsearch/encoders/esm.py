@@ -42,7 +42,7 @@ def best_precision(device: torch.device) -> Precision:
     """The fastest arithmetic that this hardware has instructions for."""
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "int8" if device.type == "cpu" and simd.HAS_VNNI else "fp32"
+    return "int8" if device.type == "cpu" and (simd.HAS_VNNI or simd.PLAIN_AVX2) else "fp32"
 
 
 def convert(module: nn.Module, names: Sequence[str], precision: Precision) -> None:
