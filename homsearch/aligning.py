@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from homsearch.align.choice import full_kernel
-from homsearch.align.letters import Letters
+from homsearch.align.letters import NOISE, Letters
 from homsearch.align.sweep import Profile
 from homsearch.averaging import average, spread_out
 from homsearch.calibration.null import DOMAIN, nulls
@@ -23,6 +23,9 @@ from homsearch.screening import cheap_scores
 from homsearch.sequences import Protein
 
 LETTER_CHECKS = 8  # The nearest and the best-scoring are compared by letters too, significant or not.
+LETTER_REACH = 10  # The E-value up to which letters are compared, as they may yet make a hit of it.
+# Look-alike strangers share few letters, so each bit of them lowers the vectors' p-value by this many.
+LETTER_WEIGHT, MOST_LETTER_WEIGHT = 0.2, 10
 PI0_SAMPLE = 200
 ALWAYS_ALIGNED = 16  # The nearest targets skip the cheap pass.
 BATCH, BATCH_SHARE = 72, 32  # A batch of alignments, and one more for this many candidates.
@@ -32,6 +35,14 @@ CERTAIN = 1e-3  # An E-value that needs no lower background.
 _ROW = np.dtype(
     [("target", "i8"), *((name, "f8") for name in ("score", "reverse", "level", "bits", "p")), ("exact", "?")]
 )
+
+
+def _weighted(rows: np.ndarray) -> np.ndarray:
+    return rows["p"] * 2.0 ** -np.minimum(LETTER_WEIGHT * rows["bits"], MOST_LETTER_WEIGHT)
+
+
+def _combined(rows: np.ndarray) -> np.ndarray:
+    return with_letter_evidence(_weighted(rows), rows["bits"])
 
 
 class AligningRanker:
@@ -147,40 +158,37 @@ class _Candidates:
         """Align those that are new, and return their p-values."""
         targets = targets[~np.isin(targets, self.rows["target"])] if len(self.rows) else targets
         rows = self._scored(targets, self.background.lowest)
-        checked = (rows["p"] * len(self.database) <= 1) | all_letters
+        checked = (rows["p"] * len(self.database) <= LETTER_REACH) | all_letters
         # Amid hundreds of close homologs, the rest are likely members that the trunk misread.
-        checked |= np.count_nonzero(self.rows["bits"]) > LARGE_FAMILY
+        checked |= np.count_nonzero(self.rows["bits"] > NOISE) > LARGE_FAMILY
         checked[:LETTER_CHECKS] = checked[np.argsort(-rows["score"])[:LETTER_CHECKS]] = True
         rows["bits"][checked] = self.database.letter_bits(self.letters, targets[checked])
         self.rows = np.concatenate([self.rows, rows], dtype=_ROW) if len(self.rows) else rows
-        return with_letter_evidence(rows["p"], rows["bits"])
-
-    def _combined(self) -> np.ndarray:
-        return with_letter_evidence(self.rows["p"], self.rows["bits"])
+        return _combined(rows)
 
     def _pi0(self) -> float:
         """Storey's estimate costs a sample of alignments, and only matters when hits abound."""
         size = len(self.database)
-        if self.pi0 is None and np.count_nonzero(self._combined() * size <= CONFIDENT) > size / 10:
+        if self.pi0 is None and np.count_nonzero(_combined(self.rows) * size <= CONFIDENT) > size / 10:
             self.pi0 = storey_pi0(self._scored(self.ranker.sample, self.background.level)["p"])
         return self.pi0 or 1.0
 
     def _settle(self, limit: float) -> np.ndarray:
         """Q-values, exact up to `limit`: the reversed query is aligned wherever it could matter."""
         rows, size, pi0 = self.rows, len(self.database), self._pi0()
-        hopeful = qvalues(self._combined(), size, pi0)
+        hopeful = qvalues(_combined(self.rows), size, pi0)
         if not (todo := np.flatnonzero((hopeful <= limit) & ~rows["exact"])).size:
             return hopeful
         rows[todo] = self._made_exact(rows[todo])
-        return qvalues(self._combined(), size, pi0)
+        return qvalues(_combined(self.rows), size, pi0)
 
     def _ranking(self, limit: float) -> Ranking:
-        q, p = self._settle(limit), self._combined()
+        q, p = self._settle(limit), _combined(self.rows)
         order = np.lexsort((self.rows["target"], -self.rows["score"], -self.rows["bits"], p))
         order = order[q[order] <= limit]
         rows, p = self.rows[order], p[order]
         statistics = self._statistics(rows)
-        letters_only = (p < rows["p"]) & (rows["p"] * len(self.database) > 1) & (q[order] <= CONFIDENT)
+        letters_only = (p < _weighted(rows)) & (rows["p"] * len(self.database) > 1) & (q[order] <= CONFIDENT)
         return Ranking(
             self.query, self.background, rows["target"], rows["score"], statistics, p, q[order], letters_only
         )

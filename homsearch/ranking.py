@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from homsearch.align.letters import NOISE
 from homsearch.calibration.statistic import Background
 from homsearch.encoders import Embedding
 
@@ -29,7 +30,7 @@ class Ranking:
 
 def with_letter_evidence(pvalues: np.ndarray, bits: np.ndarray) -> np.ndarray:
     """Close homologs must be found even where the model misreads them."""
-    return np.minimum(pvalues, 2.0 ** -np.minimum(LETTER_DISCOUNT * bits, 1000))
+    return np.minimum(pvalues, 2.0 ** -np.minimum(LETTER_DISCOUNT * bits * (bits > NOISE), 1000))
 
 
 def widening(count: int, size: int) -> Iterator[int]:

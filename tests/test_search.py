@@ -3,7 +3,7 @@ import pytest
 from conftest import QUERIES, figures
 
 import homsearch
-from homsearch import Protein, ranking
+from homsearch import Protein, aligning, ranking
 from homsearch.errors import InputError
 from homsearch.families import cover
 from homsearch.sequences import AMINO_ACIDS
@@ -46,6 +46,18 @@ def test_a_threshold_only_cuts_the_list(index):
             r for r in everything if r[4] <= limit
         ]
     assert figures(homsearch.query(QUERIES, index=index, evalue=3)) == [r for r in everything if r[3] <= 3]
+
+
+def test_shared_letters_strengthen_a_hit_and_leave_strangers_alone(index, monkeypatch):
+    def evalues():
+        globin, _ = homsearch.query(QUERIES, index=index, qvalue=1, iterations=1)
+        return {hit.target.id.split("|")[1]: hit.evalue for hit in globin.hits}
+
+    weighted = evalues()
+    monkeypatch.setattr(aligning, "LETTER_WEIGHT", 0)
+    gains = {name: evalue / weighted[name] for name, evalue in evalues().items()}
+    assert max(gains[name] for name in ("K4G713", "P91593", "P91600", "Q8WPB1")) > 1.5
+    assert min(gains.values()) == np.median(list(gains.values())) == 1
 
 
 def test_shuffled_proteins_find_next_to_nothing(index, proteins):

@@ -87,6 +87,6 @@ def surplus_bits(
     for k in range(len(starts)):
         target = _ONE_HOT[letters[starts[k] : ends[k]] - 65]
         bits, chance = _best_bits(ahead, target), math.log2(K * ahead.length * len(target))
-        if bits > chance + NOISE:
-            surplus[k] = max(0, bits - max(chance, _best_bits(reverse, target) - NOISE))
+        biased = _best_bits(reverse, target) - NOISE if bits > chance + NOISE else 0.0
+        surplus[k] = max(0, bits - max(chance, biased))
     return surplus
