@@ -124,6 +124,13 @@ def test_indexes_of_different_models_do_not_mix(small, index, tmp_path):
         list(homsearch.query(small, index=index))
 
 
+def test_a_build_repeats_after_its_alias_has_moved(proteins, tmp_path):
+    def built(model, **options):
+        return homsearch.build_index(proteins[:2], index=tmp_path, model=model, **options).manifest.model
+
+    assert [built("fast-1"), built("fast"), built("fast", force=True)] == ["fast-1", "fast-1", "fast-2"]
+
+
 def test_format_1_still_opens():
     """The folder was written by the first release. Never rebuild it."""
     found = homsearch.info(DATA / "format1")

@@ -154,6 +154,12 @@ class Model:
                 path.write_bytes(content)
 
 
+def versions_of(name: str | Path) -> dict[str, str]:
+    """Every shipped version of an alias, by checksum."""
+    folders = SHIPPED.glob(f"{name}-*") if name in ALIASES else ()
+    return {json.loads((folder / CONFIG).read_text())["checksum"]: folder.name for folder in folders}
+
+
 def load_model(name: str | Path) -> Model:
     """Load a shipped model by name, or a trained one from its folder."""
     versioned = ALIASES.get(name, name) if isinstance(name, str) else None

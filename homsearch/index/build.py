@@ -12,7 +12,7 @@ from typing import Any
 from homsearch.devices import every_device
 from homsearch.disorder.finding import regions_of
 from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.model import Model, load_model
+from homsearch.encoders.model import ALIASES, Model, load_model, versions_of
 from homsearch.errors import BadIndexError, InputError
 from homsearch.files import replacing
 from homsearch.index.manifest import DEFAULT_FOLDER, MANIFEST, UNFINISHED, find_index, read_manifest
@@ -51,6 +51,21 @@ def _claim(folder: Path, build: str, force: bool) -> bool:
     if (folder / MANIFEST).exists() or (folder / UNFINISHED).exists():
         raise InputError(f"{folder} holds another index; choose another --index, or replace it with --force")
     raise InputError(f"{folder} holds other files; choose another --index, or write beside them with --force")
+
+
+def _as_begun(folder: Path, model: str | Path) -> str | Path:
+    """The version of an alias that `folder` was begun with, so that a command repeats after an upgrade."""
+    for path in (folder / UNFINISHED, folder / MANIFEST):
+        with suppress(OSError):
+            text = path.read_bytes()
+            for checksum, version in versions_of(model).items():
+                if checksum.encode() in text:
+                    if version != (newest := ALIASES[str(model)]):
+                        log.info(
+                            "%s keeps the model %s; --force rebuilds it with %s", folder, version, newest
+                        )
+                    return version
+    return model
 
 
 def _mark_unfinished(folder: Path, build: str) -> None:
@@ -92,7 +107,7 @@ def build_index(
         raise InputError("no input files; name at least one")
     folder, workers = Path(index) if index else default_folder(as_list(sources)[0]), thread_count(threads)
     settings, skipped = ProtEmbedSettings(**protembed), list[Skipped]()
-    loaded = None if model == PROTEMBED else load_model(model)
+    loaded = None if model == PROTEMBED else load_model(model if force else _as_begun(folder, model))
     if loaded and settings != ProtEmbedSettings():
         raise InputError("features, labels, structure pairs and training options are for --model protembed")
     if compact and not (loaded and loaded.aligns):
