@@ -33,9 +33,9 @@ def in_parallel(function, sequences):
 
 
 def networks(args):
-    """The model, the paper's network if WORK/paper has one, and an untrained one."""
+    """The model, `idr-1`, the paper's network if WORK/paper has one, and an untrained one."""
     torch.manual_seed(0)
-    trained = {"model": args.model} | (
+    trained = {"model": args.model, "idr-1": "idr-1"} | (
         {"paper": args.work / "paper"} if (args.work / "paper").exists() else {}
     )
     found = {name: Features(model).network for name, model in trained.items()}
@@ -61,15 +61,24 @@ def scaled(vectors):
     return (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
 
 
+def ragged(members):
+    """Each region less up to 30% of its length, as when a predictor, not an alignment, gave its ends."""
+    rng = np.random.default_rng(0)
+    for member in members:
+        kept = int(np.ceil(len(member.sequence) * (1 - 0.3 * rng.random())))
+        start = int(rng.integers(len(member.sequence) - kept + 1))
+        yield replace(member, start=start, end=start + kept)
+
+
 def picking(args):
     """A held-out homolog among 400, picked by eight others, and by the distance to one."""
-    sources = {"fungal": args.work / f"idr/{args.part}.fa", "human": args.data / "idr/human_sets.fa.gz"}
-    for title, path in sources.items():
-        members = [m for m in read_source(path, 0) if len(m.sequence) >= 5]
-        if title == "human":  # Sets of one protein are not each other's rivals.
-            members = [
-                replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in members
-            ]
+    fungal, human = (
+        [m for m in read_source(path, 0) if len(m.sequence) >= 5]
+        for path in (args.work / f"idr/{args.part}.fa", args.data / "idr/human_sets.fa.gz")
+    )
+    # Sets of one protein are not each other's rivals.
+    human = [replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in human]
+    for title, members in {"fungal": fungal, "ragged": list(ragged(fungal)), "human": human}.items():
         sets = RegionSets(members, QUERY_SET + 1, MOST_JUDGED)
         spaces = baselines(sets.sequences)
         for name, network in networks(args).items():

@@ -127,7 +127,7 @@ def test_distances_and_thinning():
     assert thin(apart, 0.2) == [0, 1, 2, 3] and thin(apart, 0.9) == [0, 1, 3]
 
 
-@pytest.mark.parametrize("network", ["paper", "shared"])
+@pytest.mark.parametrize("network", ["paper", "shared", "ordered"])
 def test_training_gives_a_model_that_searches(tmp_path, network):
     parents = [made_up(made_up(AMINO_ACIDS, 4, k), 20, k) for k in range(20)]
     sets = [

@@ -10,13 +10,15 @@ from homsearch.encoders import Embedding
 from homsearch.encoders.model import Model
 from homsearch.encoders.towers import NETWORKS, RegionNetwork, Regions, pool
 from homsearch.encoders.windows import round_windows
-from homsearch.errors import InputError
+from homsearch.errors import InputError, ModelError
 
 
 def load_network(model: Model) -> RegionNetwork:
     if model.encoder != "cnn":
         raise InputError("this needs a convolutional model: `idr`, or one from `train --encoder cnn`")
-    network = NETWORKS[model.settings["network"]]()
+    if (name := model.settings["network"]) not in NETWORKS:
+        raise ModelError(f"this model's network is {name}; upgrade homsearch to use it")
+    network = NETWORKS[name]()
     network.load_state_dict(model.tensors("network"))
     return network.eval().requires_grad_(False)
 

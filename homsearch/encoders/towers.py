@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from homsearch.align.letters import blosum62, codes
 from homsearch.sequences import AMINO_ACIDS
 
 LENGTH, CHANNELS = 256, 256
 FIELD = 15  # The residues that one unit of the last convolution sees.
 MEAN_SCALE = 17.06  # LENGTH / FIELD: puts averages on the scale of maxima.
 DROPOUT = 0.1
+WAVES, LENGTH_BUMPS = 9, 16
 UNKNOWN = len(AMINO_ACIDS)  # Read as all zeros.
 _TOKENS = np.full(256, UNKNOWN, np.uint8)
 _TOKENS[list(AMINO_ACIDS.encode())] = range(UNKNOWN)
@@ -123,24 +125,80 @@ class PaperNetwork(nn.Module):
         return self.target(regions.tokens)
 
 
+def _length_bumps(lengths: Tensor) -> Tensor:
+    centres = torch.linspace(2, 6.5, LENGTH_BUMPS, device=lengths.device)
+    return 3 * torch.exp(-(((lengths.log()[:, None] - centres) / 0.35) ** 2))
+
+
 class SharedNetwork(nn.Module):
     """One encoder for both sides, with unit vectors as output. Length enters only after the features."""
 
-    def __init__(self) -> None:
+    def __init__(self, target: "Convolutions | LightConvolutions | None" = None, pooled: int = 2) -> None:
         super().__init__()
-        self.target, self.norm = Convolutions(), nn.BatchNorm1d(2 * CHANNELS)
-        self.dropout, self.out = nn.Dropout(DROPOUT), nn.Linear(2 * CHANNELS, CHANNELS)
-        self.log_lengths = nn.Buffer(torch.linspace(2, 6.5, 16), persistent=False)
-        self.length = nn.Linear(len(self.log_lengths), CHANNELS, bias=False)
+        self.target, self.norm = target or Convolutions(), nn.BatchNorm1d(pooled * CHANNELS)
+        self.dropout, self.out = nn.Dropout(DROPOUT), nn.Linear(pooled * CHANNELS, CHANNELS)
+        self.length = nn.Linear(LENGTH_BUMPS, CHANNELS, bias=False)
 
     def as_query(self, regions: Regions) -> Tensor:
         return self(regions)
 
+    def pooled(self, regions: Regions) -> Tensor:
+        return pool(self.target.activations(regions.tokens))
+
     def forward(self, regions: Regions) -> Tensor:
-        features = self.dropout(self.norm(pool(self.target.activations(regions.tokens))))
-        bumps = 3 * torch.exp(-(((regions.lengths.log()[:, None] - self.log_lengths) / 0.35) ** 2))
-        return F.normalize((self.out(features) + self.length(bumps)).float(), dim=1)
+        features = self.dropout(self.norm(self.pooled(regions)))
+        return F.normalize((self.out(features) + self.length(_length_bumps(regions.lengths))).float(), dim=1)
+
+
+class LightConvolutions(nn.Module):
+    """Two layers over letter vectors: a seventh of the paper's arithmetic, for the same 256 channels."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.letters = nn.Embedding(UNKNOWN + 1, 16, padding_idx=UNKNOWN)
+        self.first = nn.Conv2d(16, 64, (1, 5), padding=(0, 2))
+        self.last = nn.Conv2d(64, CHANNELS, (1, 5), padding=(0, 2))
+        # BLOSUM62's main axes, so that similar letters start alike.
+        scores = torch.from_numpy(blosum62()[np.ix_(*[codes(AMINO_ACIDS)] * 2)]).float()
+        sizes, axes = torch.linalg.eigh(scores - scores.mean(0) - scores.mean(1)[:, None] + scores.mean())
+        start = (axes * sizes.abs().sqrt())[:, -16:]
+        self.letters.weight.data[:UNKNOWN] = start / start.std()
+
+    def activations(self, tokens: Tensor, channels: slice = slice(None)) -> Tensor:
+        x = self.first(self.letters(tokens[:, None].long()).permute(0, 3, 1, 2)).relu_()
+        weight, bias = self.last.weight, self.last.get_parameter("bias")
+        return F.conv2d(x, weight[channels], bias[channels], padding=(0, 2)).relu_().squeeze(2)
+
+
+class OrderedNetwork(SharedNetwork):
+    """Also pools where in the region each channel fires: homologs keep that order, though not the spacing."""
+
+    def __init__(self) -> None:
+        super().__init__(LightConvolutions(), 1 + WAVES)
+        self.dropout.p = 0
+
+    def _pooled(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+        """Each channel's maximum, and its means under cosines of 0, 1, 2... half waves along the region."""
+        width = (int(lengths.max()) + FIELD + 1) // 16 * 16  # Few shapes, so that their kernels are reused.
+        places = (torch.arange(width, device=tokens.device) + 0.5) / lengths[:, None]
+        tokens = F.pad(tokens, (0, width - LENGTH)).masked_fill(places > 1, UNKNOWN)
+        x = self.target.activations(tokens) * (places < 1)[:, None]
+        turns = torch.arange(WAVES, device=tokens.device)[:, None]
+        # Past the plain mean, a longer region's waves would average out.
+        weights = torch.where(turns > 0, (lengths[:, None, None] / 50) ** 0.25, 1) / lengths[:, None, None]
+        means = (weights * torch.cos(torch.pi * turns * places[:, None])) @ x.mT
+        return torch.cat([F.adaptive_max_pool2d(x[:, :, None], 1).flatten(1), means.flatten(1)], 1).float()
+
+    def pooled(self, regions: Regions) -> Tensor:
+        """A region is read once, without its repeats, among others of about its length."""
+        lengths, order = regions.lengths.clamp(max=LENGTH).sort()
+        parts = zip(regions.tokens[order].chunk(8), lengths.chunk(8), strict=True)
+        return torch.cat([self._pooled(*part) for part in parts])[order.argsort()]
 
 
 RegionNetwork = PaperNetwork | SharedNetwork
-NETWORKS: dict[str, type[RegionNetwork]] = {"paper": PaperNetwork, "shared": SharedNetwork}
+NETWORKS: dict[str, type[RegionNetwork]] = {
+    "paper": PaperNetwork,
+    "shared": SharedNetwork,
+    "ordered": OrderedNetwork,
+}

@@ -15,6 +15,7 @@ from homsearch.encoders.esm import Trunk, best_precision
 from homsearch.encoders.head import Head
 from homsearch.parallel import Progress, in_batches, ordered_map
 from homsearch.training.examples import Examples
+from homsearch.training.precision import training_dtype
 
 STEPS = 24  # Int8 steps in one standard deviation.
 
@@ -35,9 +36,8 @@ class CachedFeatures:
     def __call__(self, crops: Sequence[Crop]) -> Tensor:
         slots, starts, ends = np.array(crops).T
         chosen = torch.from_numpy(ranges(self.offsets[slots] + starts, self.offsets[slots] + ends))
-        return (
-            self.rows.index_select(0, chosen.to(self.rows.device)).to(self.device).bfloat16().mul_(1 / STEPS)
-        )
+        rows = self.rows.index_select(0, chosen.to(self.rows.device)).to(self.device)
+        return rows.to(training_dtype(self.device)).mul_(1 / STEPS)
 
 
 class LiveFeatures:

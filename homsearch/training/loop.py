@@ -33,6 +33,7 @@ def fit(
     seed: int,
     checkpoint: Path,
     progress: Progress,
+    decay: float = WEIGHT_DECAY,
 ) -> float:
     """Leave `module` with the weights that `validate` scored highest, and return that score.
 
@@ -44,10 +45,8 @@ def fit(
     state = weights | {name: value for name, value in module.named_buffers() if ".running_" in name}
     alike = defaultdict(list)
     for name, weight in weights.items():
-        alike[rates[name], WEIGHT_DECAY * (weight.ndim > 1)].append(weight)
-    groups = [
-        {"params": params, "peak": rate, "weight_decay": decay} for (rate, decay), params in alike.items()
-    ]
+        alike[rates[name], decay * (weight.ndim > 1)].append(weight)
+    groups = [{"params": params, "peak": key[0], "weight_decay": key[1]} for key, params in alike.items()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
     kept = {f"{kind}:{name}": w.detach().clone() for name, w in state.items() for kind in ("mean", "best")}
 

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from homsearch.encoders.head import Head
 from homsearch.training.batches import Batch, LabelledBatch
 from homsearch.training.features import Crop
+from homsearch.training.precision import autocast
 from homsearch.training.soft_align import AllPairs
 
 SHARPNESS = 16  # The inverse temperature on cosines.
@@ -52,7 +53,7 @@ class Objective(nn.Module):
             features = torch.cat(
                 [part * self.keep[first : first + len(part)] for part in features.split(1 << 14)]
             )
-        with torch.autocast(features.device.type, torch.bfloat16):
+        with autocast(features.device):
             hidden, vectors = self.head(features, batch.tokens)
             pooled = self.head.pool(window_means(hidden, batch.windows))
             return F.normalize(pooled.float(), dim=1), vectors, self.states(hidden)

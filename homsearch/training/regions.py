@@ -23,14 +23,17 @@ from homsearch.encoders.windows import average_windows
 from homsearch.errors import InputError
 from homsearch.parallel import Stages
 from homsearch.sequences import AMINO_ACIDS
-from homsearch.training.loop import fit
-from homsearch.training.objective import SHARPNESS, info_nce
+from homsearch.training.loop import WEIGHT_DECAY, fit
+from homsearch.training.objective import info_nce
+from homsearch.training.precision import autocast
 from homsearch.training.sets import Member
 from homsearch.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 QUERY_SET, TARGETS = 8, 400
-PER_SET, CROPPED, MUTATED, OTHER_SOURCES = 4, 0.3, 0.1, 0.5  # For the shared network.
+# For the networks with one encoder. Ends are mostly left as they are, or places would tell little.
+PER_SET, CROPPED, CROPPED_SHARE, MUTATED, OTHER_SOURCES = 4, 0.3, 0.1, 0.1, 0.4
+SHARPNESS, DECAY = 20, 0.15
 PANEL_SIZE, MOST_CALIBRATING = 1000, 4000
 MOST_JUDGED = 10  # Of a held-out set's members.
 
@@ -100,7 +103,7 @@ class RegionObjective:
             Regions.cut(self.tokens, self.starts[part], self.lengths[part], self.device)
             for part in (members[: self.size, 1:].ravel(), members[:, 0])
         )
-        with torch.autocast(self.device.type, torch.bfloat16):
+        with autocast(self.device):
             means, outputs = (
                 self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)),
                 self.network(targets),
@@ -109,20 +112,21 @@ class RegionObjective:
         return {"set": F.cross_entropy(scores, torch.arange(len(scores), device=self.device))}
 
     def shared(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """Every member, cropped and mutated, must be picked out by the rest of its set."""
+        """Every member, mutated, must be picked out by the rest of its set."""
         first = self.sets.sources == 0
         chances = np.where(first, (1 - OTHER_SOURCES) / first.sum(), OTHER_SOURCES / max(1, (~first).sum()))
         sets = rng.choice(len(first), self.size, p=chances / chances.sum())
         members = self.sets.draw(sets, PER_SET, rng).ravel()
         lengths = self.lengths[members]
-        kept = np.ceil(lengths * (1 - CROPPED * rng.random(len(members)))).astype(int)
+        cropped = CROPPED * rng.random(len(members)) * (rng.random(len(members)) < CROPPED_SHARE)
+        kept = np.ceil(lengths * (1 - cropped)).astype(int)
         starts = self.starts[members] + rng.integers(lengths - kept + 1)
         tokens = self.tokens[ranges(starts, starts + kept)]
         mutated = np.flatnonzero(rng.random(len(tokens)) < MUTATED)
         tokens[mutated] = _substitutes()[tokens[mutated], rng.integers(256, size=len(mutated))]
         regions = Regions.cut(tokens, np.cumsum(kept) - kept, kept, self.device)
-        with torch.autocast(self.device.type, torch.bfloat16):
-            outputs = self.network(regions._replace(lengths=torch.from_numpy(lengths).to(self.device)))
+        with autocast(self.device):
+            outputs = self.network(regions)
         grouped = outputs.unflatten(0, (-1, PER_SET))
         rest = F.normalize(grouped.sum(1, keepdim=True) - grouped, dim=2).flatten(0, 1)
         folds = torch.from_numpy(self.sets.folds[sets].repeat(PER_SET)).to(self.device)
@@ -181,7 +185,7 @@ def train_regions(
     fewest = QUERY_SET + 1 if paper else 2
     training, held = RegionSets(members, fewest), RegionSets(held_out, fewest, MOST_JUDGED)
     if paper and device.type == "cpu":
-        log.info("the paper's network takes days on a CPU; --network shared takes minutes")
+        log.info("the paper's network takes days on a CPU; --network ordered takes minutes")
     network = NETWORKS[settings.network]().to(device)
     objective = RegionObjective(network, training, settings.batch, device)
     losses = objective.paper if paper else objective.shared
@@ -200,6 +204,7 @@ def train_regions(
         seed=settings.seed,
         checkpoint=checkpoint,
         progress=progress("training"),
+        decay=WEIGHT_DECAY if paper else DECAY,
     )
     model = Model("cnn", {"network": settings.network}, stored("network", network.state_dict()))
     _calibrate(model, training, held, device)

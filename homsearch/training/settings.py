@@ -9,11 +9,12 @@ from homsearch.errors import InputError
 
 Tune = Literal["head", "lora", "full"]
 EncoderKind = Literal["esm2", "cnn"]
-Network = Literal["shared", "paper"]
+Network = Literal["ordered", "shared", "paper"]
 # Sets in a batch, the learning rate, and steps.
 _USUAL = {
     "paper": (64, 1e-4, 80_000),
     "shared": (48, 2e-3, 1500),
+    "ordered": (64, 1e-2, 7000),
     "new head": (14, 1.5e-3, 300),
     "trained head": (14, 3e-4, 300),
 }
