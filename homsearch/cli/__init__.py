@@ -48,4 +48,5 @@ def main() -> None:
     except MemoryError:
         sys.exit("error: out of memory; try fewer --threads, or a machine with more")
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # Training imports it, and it would list its frozen objects as leaks.
+            gc.freeze()

@@ -25,7 +25,7 @@ Kind = Literal["esm2", "cnn", "protembed"]
 STEPS, SMALL = ":steps", 4096
 SHIPPED = Path(__file__).with_name("models")
 # An index records the versioned name, so an alias can move on while old indexes keep working.
-ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-1"}
+ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-2"}
 CONFIG, WEIGHTS = "model.json", "weights.safetensors"
 TRUNK_FILES = ("config.json", "model.safetensors")
 TRUNK_VARIABLE = "HOMSEARCH_TRUNK"
