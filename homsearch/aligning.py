@@ -17,13 +17,12 @@ from homsearch.encoders import Embedding
 from homsearch.hits import Hit
 from homsearch.index.neighbours import Near
 from homsearch.index.reader import Index
-from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, widening, with_letter_evidence
+from homsearch.ranking import CANDIDATES, CONFIDENT, LETTER_REACH, Ranking, widening, with_letter_evidence
 from homsearch.regions import Regions, trace
 from homsearch.screening import cheap_scores
 from homsearch.sequences import Protein
 
 LETTER_CHECKS = 8  # The nearest and the best-scoring are compared by letters too, significant or not.
-LETTER_REACH = 10  # The E-value up to which letters are compared, as they may yet make a hit of it.
 # Look-alike strangers share few letters, so each bit of them lowers the vectors' p-value by this many.
 LETTER_WEIGHT, MOST_LETTER_WEIGHT = 0.2, 10
 PI0_SAMPLE = 200

@@ -12,7 +12,7 @@ from homsearch.encoders import Embedding
 from homsearch.encoders.windows import average_windows, window_distance
 from homsearch.hits import Hit
 from homsearch.index.reader import Index
-from homsearch.ranking import CANDIDATES, CONFIDENT, Ranking, widening, with_letter_evidence
+from homsearch.ranking import CANDIDATES, CONFIDENT, LETTER_REACH, Ranking, widening, with_letter_evidence
 from homsearch.sequences import Protein
 
 LETTER_CHECKS = 64
@@ -33,7 +33,7 @@ class DistanceRanker:
             apart = database.distances(targets, nearness.distances)
             statistics, bits = nearness.statistics(apart), np.zeros(len(targets))
             own = self.null(len(sequence)).pvalues(statistics, database.lengths[targets])
-            checked = (np.arange(len(targets)) < LETTER_CHECKS) | (own * len(database) <= 10)
+            checked = (np.arange(len(targets)) < LETTER_CHECKS) | (own * len(database) <= LETTER_REACH)
             bits[checked] = database.letter_bits(letters, targets[checked])
             p = with_letter_evidence(own, bits) ** (variety(sequence) if self.model.encoder == "cnn" else 1)
             q = qvalues(p, len(database))

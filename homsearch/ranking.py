@@ -11,6 +11,7 @@ from homsearch.encoders import Embedding
 
 CANDIDATES = 1024  # For a query of one domain.
 CONFIDENT = 0.01  # The q-value at which hits widen the search or join the next round's query.
+LETTER_REACH = 10  # The E-value up to which letters are compared, as they may yet make a hit of it.
 LETTER_DISCOUNT = 0.6  # Real strangers share more letters than random sequences do.
 
 

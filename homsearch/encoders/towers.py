@@ -15,7 +15,7 @@ LENGTH, CHANNELS = 256, 256
 FIELD = 15  # The residues that one unit of the last convolution sees.
 MEAN_SCALE = 17.06  # LENGTH / FIELD: puts averages on the scale of maxima.
 DROPOUT = 0.1
-WAVES, LENGTH_BUMPS = 9, 16
+WAVES = 9
 UNKNOWN = len(AMINO_ACIDS)  # Read as all zeros.
 _TOKENS = np.full(256, UNKNOWN, np.uint8)
 _TOKENS[list(AMINO_ACIDS.encode())] = range(UNKNOWN)
@@ -125,11 +125,6 @@ class PaperNetwork(nn.Module):
         return self.target(regions.tokens)
 
 
-def _length_bumps(lengths: Tensor) -> Tensor:
-    centres = torch.linspace(2, 6.5, LENGTH_BUMPS, device=lengths.device)
-    return 3 * torch.exp(-(((lengths.log()[:, None] - centres) / 0.35) ** 2))
-
-
 class SharedNetwork(nn.Module):
     """One encoder for both sides, with unit vectors as output. Length enters only after the features."""
 
@@ -137,7 +132,8 @@ class SharedNetwork(nn.Module):
         super().__init__()
         self.target, self.norm = target or Convolutions(), nn.BatchNorm1d(pooled * CHANNELS)
         self.dropout, self.out = nn.Dropout(DROPOUT), nn.Linear(pooled * CHANNELS, CHANNELS)
-        self.length = nn.Linear(LENGTH_BUMPS, CHANNELS, bias=False)
+        self.log_lengths = nn.Buffer(torch.linspace(2, 6.5, 16), persistent=False)
+        self.length = nn.Linear(len(self.log_lengths), CHANNELS, bias=False)
 
     def as_query(self, regions: Regions) -> Tensor:
         return self(regions)
@@ -147,7 +143,8 @@ class SharedNetwork(nn.Module):
 
     def forward(self, regions: Regions) -> Tensor:
         features = self.dropout(self.norm(self.pooled(regions)))
-        return F.normalize((self.out(features) + self.length(_length_bumps(regions.lengths))).float(), dim=1)
+        bumps = 3 * torch.exp(-(((regions.lengths.log()[:, None] - self.log_lengths) / 0.35) ** 2))
+        return F.normalize((self.out(features) + self.length(bumps)).float(), dim=1)
 
 
 class LightConvolutions(nn.Module):
@@ -179,7 +176,7 @@ class OrderedNetwork(SharedNetwork):
 
     def _pooled(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """Each channel's maximum, and its means under cosines of 0, 1, 2... half waves along the region."""
-        width = (int(lengths.max()) + FIELD + 1) // 16 * 16  # Few shapes, so that their kernels are reused.
+        width = (int(lengths.max()) // 16 + 1) * 16  # Few shapes, so that their kernels are reused.
         places = (torch.arange(width, device=tokens.device) + 0.5) / lengths[:, None]
         tokens = F.pad(tokens, (0, width - LENGTH)).masked_fill(places > 1, UNKNOWN)
         x = self.target.activations(tokens) * (places < 1)[:, None]

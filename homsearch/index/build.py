@@ -55,17 +55,16 @@ def _claim(folder: Path, build: str, force: bool) -> bool:
 
 def _as_begun(folder: Path, model: str | Path) -> str | Path:
     """The version of an alias that `folder` was begun with, so that a command repeats after an upgrade."""
-    for path in (folder / UNFINISHED, folder / MANIFEST):
+    records, versions = [], versions_of(model)
+    for name in (UNFINISHED, MANIFEST):
         with suppress(OSError):
-            text = path.read_bytes()
-            for checksum, version in versions_of(model).items():
-                if checksum.encode() in text:
-                    if version != (newest := ALIASES[str(model)]):
-                        log.info(
-                            "%s keeps the model %s; --force rebuilds it with %s", folder, version, newest
-                        )
-                    return version
-    return model
+            records.append((folder / name).read_bytes())
+    begun = [name for record in records for checksum, name in versions.items() if checksum.encode() in record]
+    if not begun:
+        return model
+    if begun[0] != (newest := ALIASES[str(model)]):
+        log.info("%s keeps the model %s; --force rebuilds it with %s", folder, begun[0], newest)
+    return begun[0]
 
 
 def _mark_unfinished(folder: Path, build: str) -> None:
