@@ -271,24 +271,47 @@ def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
     return total(total, signed, unsigned), lower
 
 
+_OCTETS, _HALVES = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+
+
 @intrinsic
-def _dot4_pairwise(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
-    """`dot4` in half the AVX2 instructions. Products are first summed in pairs, in 16 bits."""
+def _dot4_in_halves(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
+    """`dot4` with a lane's first and last two products summed apart, in 16 bits that wrap around."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
-        octets, halves = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
-        operands = (builder.bitcast(value, octets) for value in (word, args[1]))
-        pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves, *operands)
-        return builder.add(
-            args[0], _call(builder, "llvm.x86.avx2.pmadd.wd", word.type, pairs, halves([1] * 16))
-        )
+        operands = (builder.bitcast(value, _OCTETS) for value in (word, args[1]))
+        pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _HALVES, *operands)
+        return builder.bitcast(builder.add(builder.bitcast(args[0], _HALVES), pairs), word.type)
 
     return total(total, signed, unsigned), lower
 
 
-# Exact while each pair of signed bytes is no larger than 2 * SMALL_BYTE together; past that it may clip.
-small_dot4, SMALL_BYTE = (_dot4_pairwise, 64) if PLAIN_AVX2 else (dot4, 127)
+# With plain AVX2, 16-bit sums take a third of the multiplications. They are exact if each pair of signed
+# bytes is within 2 * SMALL_BYTE together, and each half's final sum fits. Read them with `widen`.
+small_dot4, SMALL_BYTE = (_dot4_in_halves, 64) if PLAIN_AVX2 else (dot4, 127)
+
+
+@intrinsic
+def widen(_: Any, total: Any, sums: Any) -> Lowering:
+    """Add the sums of `small_dot4` to int32 lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[1]
+        if PLAIN_AVX2:
+            halves = builder.bitcast(value, _HALVES)
+            value = _call(builder, "llvm.x86.avx2.pmadd.wd", value.type, halves, _HALVES([1] * 16))
+        return builder.add(args[0], value)
+
+    return total(total, sums), lower
+
+
+@inline
+def small_start(first_two: int, last_two: int) -> np.int32:
+    """The start for `small_dot4` that undoes `to_unsigned`, from the sums of a lane's signed bytes."""
+    if PLAIN_AVX2:
+        return np.int32((-128 * first_two & 0xFFFF) | (-128 * last_two << 16))
+    return np.int32(-128 * (first_two + last_two))
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from homsearch.align import Scoring
 from homsearch.align.sweep import forward
+from homsearch.encoders.cpu_ops import Int8Linear
 from homsearch.encoders.esm import Trunk, tokenise
 from homsearch.encoders.head import Head
 from homsearch.encoders.language import PIECE, LanguageEncoder, split_pieces
@@ -40,6 +41,19 @@ def test_trunk_agrees_with_transformers(reference, precision, least):
     pieces, expected = reference
     output, centre = Trunk(TRUNKS["35M"].folder(), [10]).use(precision)(pieces), expected.mean(0)
     assert F.cosine_similarity(output - centre, expected - centre).mean() > least
+
+
+@pytest.mark.parametrize("width", [64, 480, 864, 5120])
+def test_integer_products_never_overflow(width):
+    """The worst inputs are the weights themselves, above all when every rotated channel is at its limit."""
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(width, 64).requires_grad_(False)
+    layer.weight[:8] = 0
+    layer.weight[:4, ::32] = 1
+    layer.weight[4:8, 5] = -9
+    inputs = torch.cat([layer.weight, -layer.weight, torch.randn(7, width), torch.zeros(1, width)])
+    limits = inputs.norm(dim=1, keepdim=True) * layer.weight.norm(dim=1)
+    assert ((Int8Linear(layer)(inputs) - layer(inputs)).abs() <= 0.04 * limits + 1e-6).all()
 
 
 @pytest.mark.skipif(not (SHARED / "models").is_dir(), reason="needs the prototype's head and SCOPe")

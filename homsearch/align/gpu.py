@@ -73,7 +73,7 @@ def forward_many(
         np.int8
     )
     offsets = profile.offsets[0].reshape(len(profile.words), -1).T.ravel()[:length]
-    shifts = ((offsets + 128 * query.sum(1)) * profile.gain).astype(np.float32)
+    shifts = (offsets * profile.gain).astype(np.float32)
     arrays = (
         query,
         shifts,

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch import simd
-from homsearch.simd import LANES, exp2, item, kernel, load, maximum, minimum, shift, splat, store
+from homsearch.simd import LANES, exp2, item, kernel, load, maximum, minimum, shift, splat, store, widen
 from homsearch.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
@@ -31,6 +31,7 @@ class Profile(NamedTuple):
     """A query, striped. `offsets` holds the constant term of each position's match score."""
 
     words: Words  # (segments, WIDTH / 4, LANES)
+    starts: Words  # (segments * LANES,): of the dot products
     offsets: Words  # (variants, segments * LANES); masking adds variants
     length: int
     gain: float  # Bits for one unit of an integer dot product.
@@ -51,13 +52,17 @@ def stripe(vectors: NDArray[np.int8], costs: Floats) -> Profile:
     words = simd.aligned_empty(segments * LANES * WIDTH // 4).view(np.int32).reshape(segments, -1, LANES)
     offsets = np.full((1, segments * LANES), blocked(costs[0]), np.int32)
     words[:] = 0
-    source = vectors.view(np.int32)
+    source, starts = vectors.view(np.int32), np.zeros(segments * LANES, np.int32)
     for i in range(len(vectors)):
         lane, segment = divmod(i, segments)
+        low = high = 0
         for w in range(WIDTH // 4):
             words[segment, w, lane] = source[i, w]
-        offsets[0, segment * LANES + lane] = -128 * vectors[i].sum() - round(costs[1] / costs[0])
-    return Profile(words, offsets, len(vectors), costs[0], costs[2], costs[3])
+            low += vectors[i, 4 * w] + vectors[i, 4 * w + 1]
+            high += vectors[i, 4 * w + 2] + vectors[i, 4 * w + 3]
+        starts[segment * LANES + lane] = simd.small_start(low, high)
+        offsets[0, segment * LANES + lane] = -round(costs[1] / costs[0])
+    return Profile(words, starts, offsets, len(vectors), costs[0], costs[2], costs[3])
 
 
 @_fold
@@ -102,13 +107,14 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
         v0, v1 = n * item(variants, j), n * item(variants, min(j + 1, last))
         v2, v3 = n * item(variants, min(j + 2, last)), n * item(variants, min(j + 3, last))
     for k in range(0, n, LANES):
-        a, b = load(offsets, v0 + k, LANES), load(offsets, v1 + k, LANES)
-        c, d = load(offsets, v2 + k, LANES), load(offsets, v3 + k, LANES)
+        a = b = c = d = load(profile.starts, k, LANES)
         for w in range(8):
             # Within the unit ball, only a vector that lies almost wholly in two coordinates could clip.
             query = load(words, 8 * k + w * LANES, LANES)
             a, b = dot4(a, query, item(state, at + w)), dot4(b, query, item(state, at + 8 + w))
             c, d = dot4(c, query, item(state, at + 16 + w)), dot4(d, query, item(state, at + 24 + w))
+        a, b = widen(load(offsets, v0 + k, LANES), a), widen(load(offsets, v1 + k, LANES), b)
+        c, d = widen(load(offsets, v2 + k, LANES), c), widen(load(offsets, v3 + k, LANES), d)
         scores = simd.to_float(simd.join(simd.join(a, b), simd.join(c, d))) * profile.gain
         store(state, 2 * n + LANES + 4 * k, exp2(scores) if mode == ODDS else scores)
 

@@ -77,5 +77,11 @@ def mask(profile: Profile, variants: Words, path: NDArray[np.int32]) -> tuple[Pr
     inside[:] = len(offsets) + np.searchsorted(used, inside)
     offsets = np.concatenate((offsets, added))
     return Profile(
-        profile.words, offsets, profile.length, profile.gain, profile.gap_open, profile.gap_extend
+        profile.words,
+        profile.starts,
+        offsets,
+        profile.length,
+        profile.gain,
+        profile.gap_open,
+        profile.gap_extend,
     ), variants

@@ -1,6 +1,7 @@
 """CPU replacements for the two operations that take nearly all of a trunk's time."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,25 +16,47 @@ Floats = NDArray[np.float32]
 Words = NDArray[np.int32]
 BLOCK = 32  # Channels mixed together before rounding; divides every ESM-2 width.
 ROWS, COLUMNS = 6, 2 * LANES  # A product's tile: twelve registers.
+TILE = ROWS * COLUMNS
 QUERIES = 32 if LANES == 16 else 8  # Eight accumulators this wide fit in registers.
+# A 16-bit sum takes every STRIDE-th word of a SPAN, and so an equal share of each block. As vectors, its
+# weights and its inputs are scaled to stay under these lengths, so by Cauchy-Schwarz it cannot overflow.
+SPAN, STRIDE = (160, BLOCK // 4) if simd.PLAIN_AVX2 else (1 << 20, 1)
+WEIGHT_LENGTH, INPUT_LENGTH = 150, 210
+
+
+class Matrix(NamedTuple):
+    """A linear layer, laid out for `_multiply`."""
+
+    weights: Words  # (outputs / COLUMNS, words, COLUMNS)
+    order: NDArray[np.uint32]  # Of a row's words.
+    ends: NDArray[np.int64]  # Of each sum, in that order.
+    starts: Words  # (outputs / COLUMNS, sums, COLUMNS)
+    scales: Floats
+    bias: Floats
 
 
 @kernel
-def _quantise(x: Floats, largest: int) -> tuple[Words, Floats]:
+def _quantise(x: Floats, largest: int, longest: int) -> tuple[Words, Floats]:
     """Round each row to bytes around 128 on its own scale, padding the rows to whole tiles.
 
     A rotation first spreads outlying channels. Inputs and weights get the same one, so it cancels.
     """
     count, width = x.shape
     out = np.empty((count + -count % ROWS, width), np.uint8)
-    scales, mixed = np.empty(count, np.float32), aligned_empty(width)
+    scales, mixed, squares = np.empty(count, np.float32), aligned_empty(width), aligned_empty(BLOCK)
     for row in range(count):
-        top = splat(1e-12, BLOCK)
-        for at in range(0, width, BLOCK):
-            block = simd.hadamard(load(x, row * width + at, BLOCK))
-            store(mixed, at, block)
-            top = maximum(top, maximum(block, block * -1.0))
-        step = simd.lane_max(top) / largest
+        top, square = splat(1e-12, BLOCK), 0.0
+        for first in range(0, width, 4 * SPAN):
+            total = splat(0.0, BLOCK)
+            for at in range(first, min(first + 4 * SPAN, width), BLOCK):
+                block = simd.hadamard(load(x, row * width + at, BLOCK))
+                store(mixed, at, block)
+                top, total = maximum(top, maximum(block, block * -1.0)), total + block * block
+            if simd.PLAIN_AVX2:
+                store(squares, 0, total)
+                for lane in range(0, BLOCK, 2):
+                    square = max(square, squares[lane] + squares[lane + 1])
+        step = max(simd.lane_max(top) / largest, math.sqrt(square) / longest)
         scales[row] = step / math.sqrt(BLOCK)
         for at in range(0, width, BLOCK):
             store(out, row * width + at, load(mixed, at, BLOCK) * (1 / step) + 128.0)
@@ -41,26 +64,70 @@ def _quantise(x: Floats, largest: int) -> tuple[Words, Floats]:
 
 
 @kernel
-def _multiply(x: Floats, weights: Words, offsets: Words, scales: Floats, bias: Floats, out: Floats) -> None:
-    words, row_scales = _quantise(x, 127)
-    (count, width), n = out.shape, words.shape[1]
+def _interleave(words: Words, order: NDArray[np.uint32], rows: int) -> Words:
+    """Each group of `rows` rows as one stream: their words side by side, in the order of the sums."""
+    out = np.empty((len(words) // rows, len(order), rows), np.int32)
+    for row in range(len(out) * rows):
+        source, target = words[row], out[row // rows, :, row % rows]
+        for k in range(len(order)):
+            target[k] = source[order[k]]
+    return out
+
+
+@kernel
+def _starts(weights: NDArray[np.int8], ends: NDArray[np.int64]) -> Words:
+    """Where each sum starts, so as to undo the inputs' 128."""
+    out = np.empty((len(weights), len(ends), COLUMNS), np.int32)
+    for panel in range(len(weights)):
+        for number, end in enumerate(ends):
+            totals = np.zeros(4 * COLUMNS, np.int32)
+            for k in range(ends[number - 1] if number else 0, end):
+                for byte in range(4 * COLUMNS):
+                    totals[byte] += weights[panel, k, byte]
+            for c in range(COLUMNS):
+                low, high = totals[4 * c] + totals[4 * c + 1], totals[4 * c + 2] + totals[4 * c + 3]
+                out[panel, number, c] = simd.small_start(low, high)
+    return out
+
+
+@inline
+def _add_row(sums: Words, row: int, a: Any, b: Any) -> None:
+    store(sums, row * COLUMNS, simd.widen(load(sums, row * COLUMNS, LANES), a))
+    store(sums, row * COLUMNS + LANES, simd.widen(load(sums, row * COLUMNS + LANES, LANES), b))
+
+
+@kernel
+def _multiply(x: Floats, matrix: Matrix, out: Floats) -> None:
+    weights, order, ends, starts, scales, bias = matrix
+    rounded, row_scales = _quantise(x, 127, INPUT_LENGTH)
+    words, sums = _interleave(rounded, order, ROWS), aligned_empty(TILE).view(np.int32)
+    (count, width), n = out.shape, len(order)
     for column in range(0, width, COLUMNS):
         for row in range(0, count, ROWS):
-            a0 = a1 = a2 = a3 = a4 = a5 = load(offsets, column, LANES)
-            b0 = b1 = b2 = b3 = b4 = b5 = load(offsets, column + LANES, LANES)
-            for k in range(n):
-                at, p = column * n + k * COLUMNS, row * n + k
-                a, b = load(weights, at, LANES), load(weights, at + LANES, LANES)
-                w0, w1, w2 = item(words, p), item(words, p + n), item(words, p + 2 * n)
-                w3, w4, w5 = item(words, p + 3 * n), item(words, p + 4 * n), item(words, p + 5 * n)
-                a0, b0, a1, b1 = dot4(a0, a, w0), dot4(b0, b, w0), dot4(a1, a, w1), dot4(b1, b, w1)
-                a2, b2, a3, b3 = dot4(a2, a, w2), dot4(b2, b, w2), dot4(a3, a, w3), dot4(b3, b, w3)
-                a4, b4, a5, b5 = dot4(a4, a, w4), dot4(b4, b, w4), dot4(a5, a, w5), dot4(b5, b, w5)
-            tile = (a0, b0, a1, b1, a2, b2, a3, b3, a4, b4, a5, b5)
-            for t in range(2 * min(ROWS, count - row)):
-                r, c = row + t // 2, column + t % 2 * LANES
-                value = simd.to_float(tile[t]) * item(row_scales, r)
-                store(out, r * width + c, value * load(scales, c, LANES) + load(bias, c, LANES))
+            store(sums, 0, splat(0.0, TILE))
+            at, p = column * n, row * n
+            for number in range(len(ends)):
+                start, end = column * len(ends) + number * COLUMNS, column * n + item(ends, number) * COLUMNS
+                a0 = a1 = a2 = a3 = a4 = a5 = load(starts, start, LANES)
+                b0 = b1 = b2 = b3 = b4 = b5 = load(starts, start + LANES, LANES)
+                while at != end:  # LLVM would unroll a `for`, and run out of registers.
+                    a, b = load(weights, at, LANES), load(weights, at + LANES, LANES)
+                    w0, w1, w2 = item(words, p), item(words, p + 1), item(words, p + 2)
+                    w3, w4, w5 = item(words, p + 3), item(words, p + 4), item(words, p + 5)
+                    a0, b0, a1, b1 = dot4(a0, a, w0), dot4(b0, b, w0), dot4(a1, a, w1), dot4(b1, b, w1)
+                    a2, b2, a3, b3 = dot4(a2, a, w2), dot4(b2, b, w2), dot4(a3, a, w3), dot4(b3, b, w3)
+                    a4, b4, a5, b5 = dot4(a4, a, w4), dot4(b4, b, w4), dot4(a5, a, w5), dot4(b5, b, w5)
+                    at, p = at + COLUMNS, p + ROWS
+                _add_row(sums, 0, a0, b0)
+                _add_row(sums, 1, a1, b1)
+                _add_row(sums, 2, a2, b2)
+                _add_row(sums, 3, a3, b3)
+                _add_row(sums, 4, a4, b4)
+                _add_row(sums, 5, a5, b5)
+            for r in range(row, min(row + ROWS, count)):
+                value = simd.to_float(load(sums, (r - row) * COLUMNS, COLUMNS)) * item(row_scales, r)
+                value = value * load(scales, column, COLUMNS) + load(bias, column, COLUMNS)
+                store(out, r * width + column, value)
 
 
 class Int8Linear(nn.Module):
@@ -68,16 +135,19 @@ class Int8Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        words, self.scales = _quantise(layer.weight.detach().numpy(), simd.SMALL_BYTE)
-        signed = torch.from_numpy(words[: layer.out_features]).view(torch.int8) ^ -128
-        self.offsets = (-128 * signed.sum(1, dtype=torch.int32)).numpy()  # Undoes the inputs' 128.
-        panels = signed.view(torch.int32).unflatten(0, (-1, COLUMNS)).transpose(1, 2)
-        self.weights = panels.contiguous().numpy()
-        self.bias = layer.bias.detach().numpy().copy()
+        words, scales = _quantise(layer.weight.detach().numpy(), simd.SMALL_BYTE, WEIGHT_LENGTH)
+        numbers = np.arange(words.shape[1])
+        sums = numbers // SPAN * STRIDE + numbers % STRIDE
+        order, ends = sums.argsort(kind="stable").astype(np.uint32), np.bincount(sums).cumsum()
+        weights = _interleave(words[: layer.out_features], order, COLUMNS)
+        signed = weights.view(np.int8)
+        signed ^= np.int8(-128)
+        bias = layer.bias.detach().numpy().copy()
+        self.matrix = Matrix(weights, order, ends, _starts(signed, ends), scales, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        out = torch.empty(len(x), len(self.bias))
-        _multiply(x.contiguous().numpy(), self.weights, self.offsets, self.scales, self.bias, out.numpy())
+        out = torch.empty(len(x), len(self.matrix.bias))
+        _multiply(x.contiguous().numpy(), self.matrix, out.numpy())
         return out
 
 

@@ -32,7 +32,8 @@ GRADIENT_PAIRS = 2.5  # Pairs for each sequence that the backward pass aligns, o
 def _mirror(profile: Profile) -> Profile:
     """The query backwards, padding included, so that each cell's twin is at the mirrored address."""
     words, offsets = profile.words[::-1, :, ::-1].copy(), profile.offsets[:, ::-1].copy()
-    return Profile(words, offsets, profile.length, profile.gain, profile.gap_open, profile.gap_extend)
+    starts = profile.starts[::-1].copy()
+    return Profile(words, starts, offsets, profile.length, profile.gain, profile.gap_open, profile.gap_extend)
 
 
 @kernel
