@@ -287,7 +287,7 @@ def _dot4_in_halves(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
     return total(total, signed, unsigned), lower
 
 
-# With plain AVX2, 16-bit sums take a third of the multiplications. They are exact if each pair of signed
+# With plain AVX2, 16-bit sums take half as many multiplications. They are exact if each pair of signed
 # bytes is within 2 * SMALL_BYTE together, and each half's final sum fits. Read them with `widen`.
 small_dot4, SMALL_BYTE = (_dot4_in_halves, 64) if PLAIN_AVX2 else (dot4, 127)
 
