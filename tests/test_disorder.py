@@ -194,7 +194,9 @@ def test_a_match_is_carried_by_the_shared_part(named):
         Protein("q", "GSGSGSGSGSGSGSGSGSGS" + shared), Protein("t", shared), letters="d", model="fast"
     )
     assert [row["partner"] for row in rows[25:65]] == list(range(6, 46)) and rows[0]["match"] is None
-    assert min(rows, key=lambda row: row["D"])["position"] > 20 and sum(row["D"] for row in rows[20:]) < 0
+    # Every change shares the rounding error of the unchanged query's score, so compare the two parts.
+    changes = np.array([row["D"] for row in rows])
+    assert changes.argmin() >= 20 and changes.min() < -10 and changes[20:].mean() < changes[:20].mean() - 2
 
 
 def test_embed_writes_a_dataset_for_each_sequence(tmp_path, small, proteins):
