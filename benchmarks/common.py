@@ -5,12 +5,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from homsearch.devices import choose_device
-from homsearch.encoders.encoder import Encoder
 from homsearch.index.reader import Index
 from homsearch.index.shard import Shard, write_shard
 from homsearch.index.writer import Writer
-from homsearch.parallel import thread_count
+from homsearch.models.encoder import Encoder
+from homsearch.runtime.devices import choose_device
+from homsearch.runtime.parallel import thread_count
 
 
 def arguments(description, checks, model="default"):

@@ -11,21 +11,21 @@ import torch
 from common import arguments, index_of, show
 from motifs import KINDS
 
-from homsearch.disorder.finding import predict
-from homsearch.encoders.esm import MAX_PIECE, Trunk, best_precision, tokenise
-from homsearch.encoders.model import TRUNKS
-from homsearch.encoders.regional import describe
-from homsearch.encoders.towers import UNKNOWN, PaperNetwork, letters
+from homsearch.engine.searcher import Searcher
 from homsearch.interpret.features import CPU, Features
 from homsearch.interpret.mutations import changes
-from homsearch.labels import parse_label
+from homsearch.io.labels import parse_label
+from homsearch.io.queries import HomologSet
+from homsearch.io.sequences import Protein, open_text, read_proteins
+from homsearch.io.sets import read_source
+from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision, tokenise
+from homsearch.models.idr.encoder import describe
+from homsearch.models.idr.finding import predict
+from homsearch.models.idr.networks import UNKNOWN, PaperNetwork, letters
+from homsearch.models.model import TRUNKS
 from homsearch.options import Options
-from homsearch.parallel import in_batches, no_progress, ordered_map, thread_count
-from homsearch.queries import HomologSet
-from homsearch.searching import Searcher
-from homsearch.sequences import Protein, open_text, read_proteins
+from homsearch.runtime.parallel import in_batches, no_progress, ordered_map, thread_count
 from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets
-from homsearch.training.sets import read_source
 
 
 def in_parallel(function, sequences):

@@ -6,11 +6,11 @@ import numpy as np
 from common import arguments, index_of, part_of, show
 
 from homsearch import Protein, build_index, query
+from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.benchmark import read_labels
+from homsearch.io.sequences import read_proteins
 from homsearch.options import Options
-from homsearch.parallel import ordered_map
-from homsearch.searching import Searcher
-from homsearch.sequences import read_proteins
+from homsearch.runtime.parallel import ordered_map
 
 KIN = {f"c.{n}": "rossmann" for n in (2, 3, 4, 5, 27, 28, 30, 31)} | {
     f"b.{n}": "propeller" for n in range(66, 71)

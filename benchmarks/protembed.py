@@ -9,18 +9,18 @@ import numpy as np
 from common import arguments, index_of, show
 
 import homsearch
+from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
-from homsearch.figures import drawing
-from homsearch.jobs import temporary_index
+from homsearch.io.sequences import open_text, read_proteins
+from homsearch.models.protembed.cache import cached_map
+from homsearch.models.protembed.domains import sparse, weigh
+from homsearch.models.protembed.psiblast import PsiBlast
 from homsearch.options import Options
-from homsearch.parallel import no_progress, thread_count
-from homsearch.protembed.cache import cached_map
-from homsearch.protembed.domains import sparse, weigh
-from homsearch.protembed.psiblast import PsiBlast
-from homsearch.searching import Searcher
-from homsearch.sequences import open_text, read_proteins
+from homsearch.report.figures import drawing
+from homsearch.runtime.parallel import no_progress, thread_count
+from homsearch.workflows.searching import temporary_index
 
 REMOVED, UNLABELLED = 100, 6000
 ALPHA, ROUNDS, SIGMAS = 0.95, 20, (100, 1)

@@ -14,24 +14,24 @@ from common import arguments, call, index_of, part_of, show, write_fasta
 
 from homsearch.align.choice import full_kernel
 from homsearch.align.sweep import WIDTH
-from homsearch.devices import choose_device
-from homsearch.encoders import Embedding
-from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.esm import tokenise
-from homsearch.encoders.head import POOLED
-from homsearch.encoders.model import load_model
+from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.benchmark import rank_stored, read_labels
 from homsearch.evaluate.measures import Judgement
 from homsearch.evaluate.tables import read_hit_table
-from homsearch.figures import drawing
 from homsearch.index.neighbours import Scan
 from homsearch.index.reader import Index
 from homsearch.index.shard import Shard, write_shard
 from homsearch.index.writer import Writer
+from homsearch.io.sequences import AMINO_ACIDS, Protein, read_proteins
+from homsearch.models.embedding import Embedding
+from homsearch.models.encoder import Encoder
+from homsearch.models.esm.head import POOLED
+from homsearch.models.esm.trunk import tokenise
+from homsearch.models.model import load_model
 from homsearch.options import Options
-from homsearch.parallel import in_batches, no_stages, thread_count
-from homsearch.searching import Searcher, Stored
-from homsearch.sequences import AMINO_ACIDS, Protein, read_proteins
+from homsearch.report.figures import drawing
+from homsearch.runtime.devices import choose_device
+from homsearch.runtime.parallel import in_batches, no_stages, thread_count
 
 THREADS = thread_count(None)
 HOMSEARCH = [sys.executable, "-m", "homsearch"]

@@ -10,13 +10,13 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from common import arguments, call, index_of, part_of, show, write_fasta
 
 from homsearch import Protein, query, write_results
-from homsearch.align.letters import codes, with_letters
+from homsearch.align.blosum import codes, with_letters
 from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.benchmark import read_labels
+from homsearch.io.sequences import open_text, read_proteins
 from homsearch.options import Options
-from homsearch.parallel import no_progress
-from homsearch.searching import Searcher, Stored
-from homsearch.sequences import open_text, read_proteins
+from homsearch.runtime.parallel import no_progress
 from homsearch.training.structures import read_alignments
 
 

@@ -3,21 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from homsearch.errors import HomsearchError
-from homsearch.sequences import Protein
+from homsearch.io.sequences import Protein
+from homsearch.runtime.errors import HomsearchError
 
 if TYPE_CHECKING:
-    from homsearch.disorder.homolog_sets import homolog_sets
+    from homsearch.engine.hits import Hit, Result
     from homsearch.evaluate.benchmark import benchmark
-    from homsearch.export import embed
-    from homsearch.families import cluster, rbh
-    from homsearch.hits import Hit, Result
     from homsearch.index.build import add_to_index, build_index, merge_indexes
     from homsearch.index.info import info
-    from homsearch.jobs import query, search
-    from homsearch.maps import draw_map
     from homsearch.report.output import write_results
     from homsearch.training.train import train
+    from homsearch.workflows.export import embed
+    from homsearch.workflows.families import cluster, rbh
+    from homsearch.workflows.homolog_sets import homolog_sets
+    from homsearch.workflows.maps import draw_map
+    from homsearch.workflows.searching import query, search
 
 __all__ = [
     "Hit", "HomsearchError", "Protein", "Result", "add_to_index", "benchmark", "build_index", "cluster",
@@ -27,15 +27,15 @@ __all__ = [
 
 # Imported on first use, so that `homsearch --help` does not wait for torch.
 _HOMES = {
-    "disorder.homolog_sets": ["homolog_sets"],
+    "workflows.homolog_sets": ["homolog_sets"],
     "evaluate.benchmark": ["benchmark"],
-    "export": ["embed"],
-    "maps": ["draw_map"],
-    "families": ["cluster", "rbh"],
-    "hits": ["Hit", "Result"],
+    "workflows.export": ["embed"],
+    "workflows.maps": ["draw_map"],
+    "workflows.families": ["cluster", "rbh"],
+    "engine.hits": ["Hit", "Result"],
     "index.build": ["add_to_index", "build_index", "merge_indexes"],
     "index.info": ["info"],
-    "jobs": ["query", "search"],
+    "workflows.searching": ["query", "search"],
     "report.output": ["write_results"],
     "training.train": ["train"],
 }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from homsearch.errors import InputError
+from homsearch.runtime.errors import InputError
 
 QVALUE = 0.01
 ITERATIONS = 2

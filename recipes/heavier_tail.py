@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.calibration.statistic import Panel
-from homsearch.calibration.strangers import SHAPES, calibrate
-from homsearch.encoders import Embedding
 from homsearch.index.reader import Index
-from homsearch.labels import parse_label
-from homsearch.parallel import thread_count
-from homsearch.sequences import read_proteins
+from homsearch.io.labels import parse_label
+from homsearch.io.sequences import read_proteins
+from homsearch.models.embedding import Embedding
+from homsearch.runtime.parallel import thread_count
+from homsearch.stats.statistic import Panel
+from homsearch.stats.strangers import SHAPES, calibrate
 
 if __name__ == "__main__":
     data, index, output = Path(sys.argv[1]), Index(sys.argv[2]), Path(sys.argv[3])

@@ -7,8 +7,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from homsearch.labels import parse_label
-from homsearch.sequences import open_text, read_proteins
+from homsearch.io.labels import parse_label
+from homsearch.io.sequences import open_text, read_proteins
 
 MOST_IN_SET, MOST_LONE, BACKGROUND_STRETCHES = 40, 550, 2200
 # These folds are related to each other, so they must not serve as each other's negatives.

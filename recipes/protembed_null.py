@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.calibration.nearness import Nearness
-from homsearch.calibration.strangers import fit_stranger_tail
 from homsearch.index.reader import Index
-from homsearch.labels import parse_label
-from homsearch.protembed.fitting import NULL
-from homsearch.sequences import read_proteins
+from homsearch.io.labels import parse_label
+from homsearch.io.sequences import read_proteins
+from homsearch.models.protembed.fitting import NULL
+from homsearch.stats.nearness import Nearness
+from homsearch.stats.strangers import fit_stranger_tail
 
 if __name__ == "__main__":
     data, index = Path(sys.argv[1]), Index(sys.argv[2])

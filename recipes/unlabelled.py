@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from homsearch.labels import parse_label
-from homsearch.programs import numbered_fasta, run
-from homsearch.sequences import open_text, read_proteins
+from homsearch.io.labels import parse_label
+from homsearch.io.sequences import open_text, read_proteins
+from homsearch.runtime.programs import numbered_fasta, run
 
 SHORTEST, LONGEST = 40, 1500
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import homsearch
-from homsearch.labels import parse_label
-from homsearch.programs import numbered_fasta, run
-from homsearch.sequences import open_text, read_proteins
+from homsearch.io.labels import parse_label
+from homsearch.io.sequences import open_text, read_proteins
+from homsearch.runtime.programs import numbered_fasta, run
 
 GROUPS = "idr/fungal_homolog_groups.fa.xz"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import homsearch
-from homsearch.sequences import read_proteins
+from homsearch.io.sequences import read_proteins
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"

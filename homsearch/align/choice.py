@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from homsearch.align.sweep import Floats, Profile, Words, forward_many
-from homsearch.parallel import ordered_map
+from homsearch.runtime.parallel import ordered_map
 
 Kernel = Callable[[Profile, Words, np.ndarray, np.ndarray], Floats]  # Scores each `words[start:end]`.
 GPU_CELLS, SHARED_CELLS = 1 << 24, 1 << 28  # Smaller jobs are done before they could be handed over.

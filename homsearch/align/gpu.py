@@ -10,7 +10,7 @@ import triton.language as tl
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import WIDTH, Floats, Profile, Words
-from homsearch.arrays import ranges
+from homsearch.runtime.arrays import ranges
 
 ROWS, WARPS = 128, 4
 NOTHING = tl.constexpr(-1e30)

@@ -15,9 +15,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from homsearch import simd
-from homsearch.simd import LANES, exp2, item, kernel, load, maximum, minimum, shift, splat, store, widen
-from homsearch.simd import small_dot4 as dot4
+from homsearch.runtime import simd
+from homsearch.runtime.simd import (
+    LANES,
+    exp2,
+    item,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    shift,
+    splat,
+    store,
+    widen,
+)
+from homsearch.runtime.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
 Words = NDArray[np.int32]

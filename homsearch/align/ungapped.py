@@ -7,10 +7,10 @@ the query's STRIDE interleaved subsequences are laid end to end, and every diago
 import numpy as np
 from numpy.typing import NDArray
 
-from homsearch import simd
 from homsearch.align import Scoring
 from homsearch.align.sweep import BEST, Floats, Profile, Words, match_four, start_state
-from homsearch.simd import LANES, kernel, load, maximum, splat, store
+from homsearch.runtime import simd
+from homsearch.runtime.simd import LANES, kernel, load, maximum, splat, store
 
 STRIDE = 4
 

@@ -10,7 +10,7 @@ import typer
 
 from homsearch.cli import indexing, interpreting, modelling, searching
 from homsearch.cli.console import Messages
-from homsearch.errors import HomsearchError
+from homsearch.runtime.errors import HomsearchError
 
 app = typer.Typer(
     help="Find distant protein homologs from sequence alone, with q-values.",

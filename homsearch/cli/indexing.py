@@ -20,7 +20,7 @@ from homsearch.cli.shared import (
     Scheduler,
     Threads,
 )
-from homsearch.protembed.settings import LabelTask, ProtEmbedSettings
+from homsearch.models.protembed.settings import LabelTask, ProtEmbedSettings
 
 if TYPE_CHECKING:
     from homsearch.index.reader import Index

@@ -21,12 +21,12 @@ from homsearch.cli.shared import (
     Threads,
     check_output,
 )
-from homsearch.errors import InputError
 from homsearch.options import COVERAGE, ITERATIONS, QVALUE
 from homsearch.report.columns import Format, choose_columns
+from homsearch.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from homsearch.hits import Result
+    from homsearch.engine.hits import Result
 
 Qvalue = Annotated[
     float | None, Option(help=f"Highest q-value to report; 1 lists every candidate. Default: {QVALUE}.")

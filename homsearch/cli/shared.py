@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from homsearch.errors import InputError
+from homsearch.runtime.errors import InputError
 
 Files = Annotated[
     list[Path], Argument(metavar="FASTA...", help="FASTA, GenBank or EMBL, maybe compressed; - is stdin.")

@@ -5,20 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from homsearch.errors import InputError
+from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
 from homsearch.evaluate.tables import read_hit_table
-from homsearch.figures import drawing
 from homsearch.index.build import build_index
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
 from homsearch.index.shard import record_hash
-from homsearch.labels import Label, parse_label
+from homsearch.io.labels import Label, parse_label
+from homsearch.io.sequences import Protein, Source, first_few, read_proteins
 from homsearch.options import ITERATIONS, Options
-from homsearch.parallel import Stages, no_stages, ordered_map
-from homsearch.searching import Searcher
-from homsearch.sequences import Protein, Source, first_few, read_proteins
+from homsearch.report.figures import drawing
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.parallel import Stages, no_stages, ordered_map
 
 
 def read_labels(proteins: Sequence[Protein], source: Source) -> dict[str, Label]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from homsearch.labels import Label
+from homsearch.io.labels import Label
 
 FAMILY, SUPERFAMILY, FOLD, FALSE = range(4)  # The closest level that a pair shares.
 MEASURES = ("roc1", "roc50", "roc1_remote", "roc50_remote", "family", "superfamily", "fold")

@@ -4,10 +4,10 @@ from collections.abc import Container
 
 import numpy as np
 
-from homsearch.errors import InputError
 from homsearch.evaluate.measures import Ranked
-from homsearch.sequences import Source
-from homsearch.tables import hit_rows
+from homsearch.io.sequences import Source
+from homsearch.io.tables import hit_rows
+from homsearch.runtime.errors import InputError
 
 BLAST_EVALUE = 10  # Counted from 0.
 

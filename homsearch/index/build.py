@@ -9,21 +9,21 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from homsearch.devices import every_device
-from homsearch.disorder.finding import regions_of
-from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.model import ALIASES, Model, load_model, versions_of
-from homsearch.errors import BadIndexError, InputError
-from homsearch.files import replacing
 from homsearch.index.manifest import DEFAULT_FOLDER, MANIFEST, UNFINISHED, find_index, read_manifest
 from homsearch.index.reader import Index
 from homsearch.index.shard import Shard, record_hash, text_hash
 from homsearch.index.spool import Spool
 from homsearch.index.writer import Writer, holds_anything, writing
-from homsearch.parallel import Stages, no_stages, thread_count
-from homsearch.protembed.settings import PROTEMBED, ProtEmbedSettings
-from homsearch.remote import RemoteEncoder
-from homsearch.sequences import Protein, Skipped, Source, Sources, as_list, read_proteins
+from homsearch.io.sequences import Protein, Skipped, Source, Sources, as_list, read_proteins
+from homsearch.models.encoder import Encoder
+from homsearch.models.idr.finding import regions_of
+from homsearch.models.model import ALIASES, Model, load_model, versions_of
+from homsearch.models.protembed.settings import PROTEMBED, ProtEmbedSettings
+from homsearch.models.remote import RemoteEncoder
+from homsearch.runtime.devices import every_device
+from homsearch.runtime.errors import BadIndexError, InputError
+from homsearch.runtime.files import replacing
+from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ def build_index(
     records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.encoder == "cnn"))
     with closing(Spool(records, folder)) as spool:
         if loaded is None:
-            from homsearch.protembed.fitting import Fitting  # SciPy is slow to import.
+            from homsearch.models.protembed.fitting import Fitting  # SciPy is slow to import.
 
             fitting = Fitting(list(spool), settings)
         build = f"{spool.digest}-{loaded.checksum if loaded else fitting.digest}" + "-compact" * compact

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from homsearch.align.blosum import Letters, surplus_bits
 from homsearch.align.choice import Kernel
-from homsearch.align.letters import Letters, surplus_bits
 from homsearch.align.sweep import Profile
-from homsearch.arrays import ranges
-from homsearch.encoders import Embedding
 from homsearch.index.shard import Shard
-from homsearch.sequences import Protein
+from homsearch.io.sequences import Protein
+from homsearch.models.embedding import Embedding
+from homsearch.runtime.arrays import ranges
 
 MAPPED_BYTES = 600 << 20  # Past this much reading, mapped pages are handed back.
 PAGE_RUN = 1 << 16  # The system maps this much around each page that is touched.

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from homsearch.errors import BadIndexError, ModelError
 from homsearch.index.manifest import find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.reader import model_of
 from homsearch.index.shard import Shard
-from homsearch.sequences import Skipped
+from homsearch.io.sequences import Skipped
+from homsearch.runtime.errors import BadIndexError, ModelError
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from homsearch.files import file_checksum, replacing
 from homsearch.index.shard import Shard, damaged
+from homsearch.runtime.files import file_checksum, replacing
 
 SCANNED_WINDOWS = 60_000  # What one search reads, about.
 

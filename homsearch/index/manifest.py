@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from homsearch.encoders.windows import Metric
-from homsearch.errors import BadIndexError
-from homsearch.files import replacing
 from homsearch.index.shard import ShardEntry, damaged
-from homsearch.sequences import Skipped
+from homsearch.io.sequences import Skipped
+from homsearch.models.windows import Metric
+from homsearch.runtime.errors import BadIndexError
+from homsearch.runtime.files import replacing
 
 FORMAT = 2
 MANIFEST = "manifest.json"

@@ -4,13 +4,13 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from homsearch.encoders.model import SHIPPED, Model, load_model
-from homsearch.errors import BadIndexError, ModelError
 from homsearch.index.database import Database
 from homsearch.index.manifest import OWN_MODEL, Manifest, find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.shard import Shard
-from homsearch.sequences import Source, Sources, as_list
+from homsearch.io.sequences import Source, Sources, as_list
+from homsearch.models.model import SHIPPED, Model, load_model
+from homsearch.runtime.errors import BadIndexError, ModelError
 
 
 def model_of(folder: Path, manifest: Manifest) -> Model:

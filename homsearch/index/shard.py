@@ -11,12 +11,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from homsearch.arrays import ranges
-from homsearch.encoders import Embedding
-from homsearch.encoders.codebook import compress, expand
-from homsearch.errors import BadIndexError
-from homsearch.files import replacing
-from homsearch.sequences import Protein
+from homsearch.io.sequences import Protein
+from homsearch.models.codebook import compress, expand
+from homsearch.models.embedding import Embedding
+from homsearch.runtime.arrays import ranges
+from homsearch.runtime.errors import BadIndexError
+from homsearch.runtime.files import replacing
 
 # Checked when the shard is opened. The bulky rest is checked protein by protein, on first use.
 _TABLES = ("residue_offsets", "header_offsets", "window_offsets", "checksums", "id_hashes", "record_hashes")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from homsearch.index.shard import text_hash
-from homsearch.sequences import Protein
+from homsearch.io.sequences import Protein
 
 
 class Spool:

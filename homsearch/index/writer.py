@@ -14,21 +14,21 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from homsearch.calibration.decoys import fit_decoy_tail
-from homsearch.encoders import Embedding
-from homsearch.encoders.codebook import learn_codebook
-from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.model import Model
-from homsearch.errors import BadIndexError
-from homsearch.files import PARTIAL
 from homsearch.index.database import Database
 from homsearch.index.manifest import MANIFEST, OWN_MODEL, UNFINISHED, Manifest, write_manifest
 from homsearch.index.neighbours import EXACT_WINDOWS
 from homsearch.index.shard import Shard, text_hash, write_shard
 from homsearch.index.spool import Spool
-from homsearch.parallel import Progress, in_batches
-from homsearch.remote import RemoteEncoder
-from homsearch.sequences import Protein, Skipped, first_few
+from homsearch.io.sequences import Protein, Skipped, first_few
+from homsearch.models.codebook import learn_codebook
+from homsearch.models.embedding import Embedding
+from homsearch.models.encoder import Encoder
+from homsearch.models.model import Model
+from homsearch.models.remote import RemoteEncoder
+from homsearch.runtime.errors import BadIndexError
+from homsearch.runtime.files import PARTIAL
+from homsearch.runtime.parallel import Progress, in_batches
+from homsearch.stats.decoys import fit_decoy_tail
 
 log = logging.getLogger(__name__)
 LOCK = ".lock"
@@ -151,7 +151,9 @@ class Writer:
     def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
         """Calibrate, make these shards the index, and remove what it no longer needs."""
         model, database = self.model, Database(shards)
-        tail = fit_decoy_tail(database, lambda decoys: self.encoder.encode(decoys, self.threads), model)
+        tail = fit_decoy_tail(
+            database.read, len(database), lambda decoys: self.encoder.encode(decoys, self.threads), model
+        )
         neighbours = None
         if model.metric == "cosine" and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS:
             from homsearch.index.inverted import write_inverted_lists

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from homsearch.extras import optional
-from homsearch.sequences import AMINO_ACIDS
+from homsearch.io.sequences import AMINO_ACIDS
+from homsearch.runtime.extras import optional
 
 _COLOURS = {
     "DE": "#d62728", "KRH": "#1f5fbf", "STNQ": "#2ca02c", "FWY": "#8e44ad",

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.errors import InputError
-from homsearch.figures import Plot, drawing
 from homsearch.interpret.features import NAMES, Features
-from homsearch.sequences import Protein, Source, Sources, read_proteins
-from homsearch.tables import MISSING, Rows, read_rows
+from homsearch.io.sequences import Protein, Source, Sources, read_proteins
+from homsearch.io.tables import MISSING, Rows, read_rows
+from homsearch.report.figures import Plot, drawing
+from homsearch.runtime.errors import InputError
 
 FEWEST, MOST_DRAWN = 3, 25
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from homsearch.encoders.model import load_model
-from homsearch.encoders.regional import describe, load_network, standardise
-from homsearch.encoders.towers import CHANNELS, FIELD, Regions, letters
-from homsearch.errors import InputError
-from homsearch.figures import Plot, drawing
-from homsearch.maps import umap
-from homsearch.sequences import Protein, Sources, read_proteins
-from homsearch.tables import Rows
+from homsearch.io.sequences import Protein, Sources, read_proteins
+from homsearch.io.tables import Rows
+from homsearch.models.idr.encoder import describe, load_network, standardise
+from homsearch.models.idr.networks import CHANNELS, FIELD, Regions, letters
+from homsearch.models.model import load_model
+from homsearch.report.figures import Plot, drawing
+from homsearch.runtime.errors import InputError
+from homsearch.workflows.maps import umap
 
 NAMES = [f"{kind}{channel}" for kind in ("max", "avg") for channel in range(CHANNELS)]
 MOST_DRAWN = 12

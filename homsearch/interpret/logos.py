@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.encoders.towers import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, sources
-from homsearch.figures import Plot, drawing
 from homsearch.interpret.drawing import draw_letters
 from homsearch.interpret.features import NAMES, Features, feature_number
-from homsearch.sequences import AMINO_ACIDS, Protein, Sources, read_proteins
-from homsearch.tables import Rows
+from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources, read_proteins
+from homsearch.io.tables import Rows
+from homsearch.models.idr.networks import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, sources
+from homsearch.report.figures import Plot, drawing
 
 STRONG, FEWEST = 0.7, 20  # Regions that reach this share of the highest value count, or else the best 20.
 OFFSETS = np.arange(FIELD) - FIELD // 2

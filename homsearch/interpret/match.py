@@ -6,16 +6,16 @@ import numpy as np
 
 from homsearch.align import UNIT
 from homsearch.align.sweep import forward
-from homsearch.devices import choose_device
-from homsearch.encoders.encoder import Encoder
-from homsearch.encoders.model import load_model
-from homsearch.errors import InputError
-from homsearch.figures import Plot, drawing
+from homsearch.engine.regions import trace
 from homsearch.interpret.features import one_protein
-from homsearch.parallel import Stages, no_stages, thread_count
-from homsearch.regions import trace
-from homsearch.sequences import AMINO_ACIDS, Sources
-from homsearch.tables import Rows
+from homsearch.io.sequences import AMINO_ACIDS, Sources
+from homsearch.io.tables import Rows
+from homsearch.models.encoder import Encoder
+from homsearch.models.model import load_model
+from homsearch.report.figures import Plot, drawing
+from homsearch.runtime.devices import choose_device
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 LONGEST = 1000  # Every mutant is embedded whole, so the work grows with the square of the length.
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from homsearch.encoders.towers import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, pool, sources
-from homsearch.figures import Plot, drawing
 from homsearch.interpret.drawing import draw_letters
 from homsearch.interpret.features import Features, feature_number, one_protein
-from homsearch.sequences import AMINO_ACIDS, Protein, Sources
-from homsearch.tables import Rows
+from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources
+from homsearch.io.tables import Rows
+from homsearch.models.idr.networks import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, pool, sources
+from homsearch.report.figures import Plot, drawing
 
 REACH = FIELD // 2
 WINDOW = 4 * REACH + 1  # A mutation changes outputs within REACH, and those read REACH further.

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from homsearch.errors import InputError
+from homsearch.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from homsearch.hits import Hit
+    from homsearch.engine.hits import Hit
 
 Format = Literal["tsv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "table"]
 

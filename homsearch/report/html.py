@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from homsearch.hits import Result
-from homsearch.maps import neighbourhood
+from homsearch.engine.hits import Result
+from homsearch.engine.searcher import Searcher
 from homsearch.report.columns import COLUMNS, DEFAULT
+from homsearch.report.neighbourhood import neighbourhood
 from homsearch.report.text import alignment_block
-from homsearch.searching import Searcher
 
 MOST_ROWS, MAPPED = 200, 40
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.errors import InputError
-from homsearch.files import replacing
-from homsearch.hits import Result
-from homsearch.jobs import Results
+from homsearch.engine.hits import Result
+from homsearch.engine.results import Results
+from homsearch.io.sequences import first_few
+from homsearch.io.tables import Rows
 from homsearch.report import html, text
 from homsearch.report.columns import Format, choose_columns
-from homsearch.sequences import first_few
-from homsearch.tables import Rows
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.files import replacing
 
 log = logging.getLogger(__name__)
 _WRITERS = {

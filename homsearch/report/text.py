@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from homsearch.errors import InputError
-from homsearch.hits import Alignment, Hit, Result
+from homsearch.engine.hits import Alignment, Hit, Result
+from homsearch.io.sequences import Protein
 from homsearch.report.columns import COLUMNS
-from homsearch.sequences import Protein
+from homsearch.runtime.errors import InputError
 
 LINE = 60
 NO_ALIGNMENT = "disordered regions have no alignment to show; choose another --format"
@@ -69,7 +69,7 @@ def _aligned(hit: Hit) -> Alignment:
 
 def alignment_block(hit: Hit) -> str:
     """BLAST's three lines, with `+` where BLOSUM62 is positive."""
-    from homsearch.align.letters import blosum62
+    from homsearch.align.blosum import blosum62
 
     def mark(a: str, b: str) -> str:
         return a if a == b else "+" if "-" not in (a, b) and blosum62()[ord(a) - 65, ord(b) - 65] > 0 else " "

@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from homsearch.align import UNIT
-from homsearch.encoders.esm import MAX_PIECE, tokenise
-from homsearch.encoders.language import PIECE
-from homsearch.encoders.windows import window_spans
 from homsearch.index.database import Database
+from homsearch.models.esm.encoder import PIECE
+from homsearch.models.esm.trunk import MAX_PIECE, tokenise
+from homsearch.models.windows import window_spans
 from homsearch.training.batches import Batch
 from homsearch.training.examples import Examples
 from homsearch.training.features import Crop

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from homsearch.arrays import ranges
-from homsearch.encoders.esm import Trunk, best_precision
-from homsearch.encoders.head import Head
-from homsearch.parallel import Progress, in_batches, ordered_map
+from homsearch.models.esm.head import Head
+from homsearch.models.esm.trunk import Trunk, best_precision
+from homsearch.runtime.arrays import ranges
+from homsearch.runtime.parallel import Progress, in_batches, ordered_map
 from homsearch.training.examples import Examples
 from homsearch.training.precision import training_dtype
 

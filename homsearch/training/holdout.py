@@ -7,17 +7,17 @@ import torch
 
 from homsearch.align import UNIT, Scoring
 from homsearch.align.sweep import forward_many
-from homsearch.calibration.statistic import Panel
-from homsearch.calibration.strangers import PANEL_LENGTH, PANEL_SIZE, calibrate
-from homsearch.encoders import Embedding
-from homsearch.encoders.model import Model
-from homsearch.encoders.windows import products, round_windows
-from homsearch.parallel import in_batches, ordered_map
+from homsearch.io.sets import Member
+from homsearch.models.embedding import Embedding
+from homsearch.models.model import Model
+from homsearch.models.windows import products, round_windows
+from homsearch.runtime.parallel import in_batches, ordered_map
+from homsearch.stats.statistic import Panel
+from homsearch.stats.strangers import PANEL_LENGTH, PANEL_SIZE, calibrate
 from homsearch.training.batches import Batch
 from homsearch.training.examples import Examples
 from homsearch.training.features import Crop
 from homsearch.training.objective import Objective
-from homsearch.training.sets import Member
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 1000
 RIVALS, STRANGERS = 1500, 8000  # Training members to rank against, and to calibrate against.

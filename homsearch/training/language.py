@@ -10,17 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from homsearch.encoders.esm import MAX_PIECE, Trunk, best_precision
-from homsearch.encoders.head import Head
-from homsearch.encoders.language import load_networks, open_trunk
-from homsearch.encoders.model import TRUNKS, Model, TrunkSource, load_model, stored
-from homsearch.errors import InputError
 from homsearch.index.build import build_index
 from homsearch.index.database import Database
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
-from homsearch.parallel import Stages
-from homsearch.sequences import read_proteins
+from homsearch.io.sequences import read_proteins
+from homsearch.io.sets import Member
+from homsearch.models.esm.encoder import load_networks, open_trunk
+from homsearch.models.esm.head import Head
+from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision
+from homsearch.models.model import TRUNKS, Model, TrunkSource, load_model, stored
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.parallel import Stages
 from homsearch.training.batches import Sampler
 from homsearch.training.distil import Lessons
 from homsearch.training.examples import Examples, make_examples
@@ -28,7 +29,6 @@ from homsearch.training.features import Crop, LiveFeatures, cache_features, fit_
 from homsearch.training.holdout import Holdout
 from homsearch.training.loop import fit
 from homsearch.training.objective import DROPOUT, Objective
-from homsearch.training.sets import Member
 from homsearch.training.settings import TrainSettings
 from homsearch.training.structures import read_structures
 from homsearch.training.tuning import export_changes, open_to_change

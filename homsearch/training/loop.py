@@ -12,9 +12,9 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from homsearch.errors import InputError
-from homsearch.files import replacing
-from homsearch.parallel import Progress
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.files import replacing
+from homsearch.runtime.parallel import Progress
 
 log = logging.getLogger(__name__)
 WARM_UP, VALIDATIONS = 20, 6

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from homsearch.encoders.head import Head
+from homsearch.models.esm.head import Head
 from homsearch.training.batches import Batch, LabelledBatch
 from homsearch.training.features import Crop
 from homsearch.training.precision import autocast

@@ -2,8 +2,8 @@
 
 import torch
 
-from homsearch import simd
-from homsearch.encoders.esm import best_precision
+from homsearch.models.esm.trunk import best_precision
+from homsearch.runtime import simd
 
 
 def training_dtype(device: torch.device) -> torch.dtype:

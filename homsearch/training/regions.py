@@ -12,21 +12,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from homsearch.align.letters import blosum62, codes
-from homsearch.arrays import ranges
-from homsearch.calibration.nearness import Nearness
-from homsearch.calibration.strangers import fit_stranger_tail
-from homsearch.encoders.model import Model, stored
-from homsearch.encoders.regional import RegionEncoder, describe, standardise
-from homsearch.encoders.towers import NETWORKS, RegionNetwork, Regions, letters
-from homsearch.encoders.windows import average_windows
-from homsearch.errors import InputError
-from homsearch.parallel import Stages
-from homsearch.sequences import AMINO_ACIDS
+from homsearch.align.blosum import blosum62, codes
+from homsearch.io.sequences import AMINO_ACIDS
+from homsearch.io.sets import Member
+from homsearch.models.idr.encoder import RegionEncoder, describe, standardise
+from homsearch.models.idr.networks import NETWORKS, RegionNetwork, Regions, letters
+from homsearch.models.model import Model, stored
+from homsearch.models.windows import average_windows
+from homsearch.runtime.arrays import ranges
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.parallel import Stages
+from homsearch.stats.nearness import Nearness
+from homsearch.stats.strangers import fit_stranger_tail
 from homsearch.training.loop import WEIGHT_DECAY, fit
 from homsearch.training.objective import info_nce
 from homsearch.training.precision import autocast
-from homsearch.training.sets import Member
 from homsearch.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)

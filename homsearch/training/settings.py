@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from homsearch.errors import InputError
+from homsearch.runtime.errors import InputError
 
 Tune = Literal["head", "lora", "full"]
 EncoderKind = Literal["esm2", "cnn"]

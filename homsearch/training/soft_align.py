@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from homsearch import simd
 from homsearch.align import UNIT, Scoring
 from homsearch.align.sweep import (
     BEFORE,
@@ -21,8 +20,9 @@ from homsearch.align.sweep import (
     stripe,
     sweep,
 )
-from homsearch.parallel import ordered_map
-from homsearch.simd import LANES, kernel, load, store
+from homsearch.runtime import simd
+from homsearch.runtime.parallel import ordered_map
+from homsearch.runtime.simd import LANES, kernel, load, store
 
 FAINT = -9.0  # Matches with a probability under 2**FAINT pass no gradient.
 GRADIENT_PAIRS = 2.5  # Pairs for each sequence that the backward pass aligns, on average.

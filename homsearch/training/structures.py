@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from homsearch.errors import InputError
-from homsearch.sequences import AMINO_ACIDS, Source, open_text, read_records
+from homsearch.io.sequences import AMINO_ACIDS, Source, open_text, read_records
+from homsearch.runtime.errors import InputError
 from homsearch.training.examples import Examples
 
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from homsearch.devices import choose_device
-from homsearch.errors import InputError
-from homsearch.parallel import Stages, no_stages, thread_count
-from homsearch.sequences import Source, first_few
+from homsearch.io.sequences import Source, first_few
+from homsearch.io.sets import Member, read_sets
+from homsearch.runtime.devices import choose_device
+from homsearch.runtime.errors import InputError
+from homsearch.runtime.parallel import Stages, no_stages, thread_count
 from homsearch.training.holdout import hold_out
 from homsearch.training.language import train_language
 from homsearch.training.regions import train_regions
-from homsearch.training.sets import Member, read_sets
 from homsearch.training.settings import TrainSettings
 
 FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out strangers.

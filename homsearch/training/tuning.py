@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from homsearch.encoders.esm import Trunk
+from homsearch.models.esm.trunk import Trunk
 
 
 class Change(nn.Module):

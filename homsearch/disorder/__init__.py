@@ -1,1 +1,0 @@
-"""Disordered regions: finding and cutting them, and gathering their homologs."""

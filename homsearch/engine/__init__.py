@@ -1,0 +1,1 @@
+"""One search: candidates, vectors, scores, rounds and hits."""

@@ -1,0 +1,38 @@
+"""Reverse homology's query: the average of a set of homologs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from homsearch.models.embedding import Embedding
+from homsearch.models.windows import products, round_windows, window_spans
+
+DEPTH = 24  # Homologs averaged at one position, about.
+MOST_MEMBERS = 96
+
+
+def spread_out(count: int) -> np.ndarray:
+    """Up to MOST_MEMBERS of `count` ranks, in an order whose every prefix spans near and far homologs."""
+    return np.argsort(np.arange(count) * 0.6180339887 % 1)[:MOST_MEMBERS]
+
+
+def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -> Embedding:
+    """Add each member's vectors to the query's, along its path of (query, member) positions."""
+    residues = query.residues.astype(np.float32)
+    spans = window_spans(len(residues))
+    residue_sum, window_sum = residues.copy(), query.windows.astype(np.float32)
+    depth = np.zeros(len(residues))
+    for member, path in members:
+        rows = path[:, 0]
+        if not len(rows) or depth[rows].mean() > DEPTH:
+            continue
+        residue_sum[rows] += member.residues[path[:, 1]]
+        depth[rows] += 1
+        # A window takes the member's most similar one, as far as the alignment covers it.
+        covered = np.diff(np.searchsorted(rows, spans)) / np.diff(spans)
+        window_sum += covered * member.windows[products(query.windows, member.windows).argmax(1)]
+    # Averaging shortens a vector where the homologs differ. Half of that is undone: less loses true
+    # hits, and more makes strangers score higher than the null allows for.
+    mean = residue_sum / (1 + depth)[:, None]
+    mean *= np.sqrt(np.linalg.norm(residues, axis=1) / (np.linalg.norm(mean, axis=1) + 1e-6))[:, None]
+    return Embedding(np.rint(mean).clip(-127, 127).astype(np.int8), round_windows(window_sum))

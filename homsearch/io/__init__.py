@@ -1,0 +1,1 @@
+"""Reading proteins, alignments, labels and tables."""

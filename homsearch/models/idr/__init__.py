@@ -1,0 +1,1 @@
+"""Convolutional models of disordered regions (Lu et al. 2022)."""

@@ -1,0 +1,54 @@
+"""ProtEmbed's options. This module imports nothing heavy, as the command line reads its defaults."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from homsearch.runtime.errors import InputError
+
+PROTEMBED = "protembed"
+LabelTask = Literal["ranking", "centroids"]
+
+
+@dataclass(frozen=True)
+class ProtEmbedSettings:
+    """docs/protembed.md explains each. `features` is a program's name or a table's path."""
+
+    features: str | Path = "psiblast"
+    labels: str | Path | None = None
+    label_task: LabelTask = "ranking"
+    structure_pairs: str | Path | None = None
+    structure_cutoff: float = 0.5
+    dimensions: int | None = None
+    learning_rate: float | None = None
+    epochs: int | None = None
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 32 <= self.size <= 2048:
+            raise InputError(f"dimensions is {self.size}; choose from 32 to 2048")
+        if self.epochs_for(1) < 1 or not (0 < self.rate < 10 and self.sigma > 0):
+            raise InputError("epochs must be 1 or more, learning-rate between 0 and 10, and sigma above 0")
+
+    @property
+    def program(self) -> str:
+        """What searches new queries."""
+        return "hhsearch" if self.features == "hhsearch" else "psiblast"
+
+    @property
+    def table(self) -> Path | None:
+        return None if self.features == self.program else Path(self.features)
+
+    @property
+    def size(self) -> int:
+        usual = 100 if self.program == "hhsearch" else 250
+        return usual if self.dimensions is None else self.dimensions
+
+    @property
+    def rate(self) -> float:
+        usual = 0.02 if self.program == "hhsearch" else 0.05
+        return usual if self.learning_rate is None else self.learning_rate
+
+    def epochs_for(self, domains: int) -> int:
+        """The paper's 150, or as many draws for each domain as 150 give 11,000 domains."""
+        return min(150, 1 + domains // 75) if self.epochs is None else self.epochs

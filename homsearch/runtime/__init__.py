@@ -1,0 +1,1 @@
+"""Threads, devices, vector instructions, safe writing, outside programs and errors."""

@@ -1,0 +1,111 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from Bio import SearchIO, SeqIO
+from conftest import QUERIES
+
+import homsearch
+from homsearch import Hit, Protein, Result
+from homsearch.runtime.errors import InputError
+
+PATH = np.array([[1, 0], [2, 1], [5, 2], [6, 4], [7, 5]])
+TARGET = Protein("t", "KVEGHW", "Kinase OS=Escherichia coli (strain K12) OX=83333 GN=k")
+HIT = Hit(Protein("q", "MKVLADHWP"), TARGET, 10.0, 1e-5, 1e-6, 0.25, 5.0, 0, PATH)
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(results, format, **options):
+        homsearch.write_results(results, tmp_path / f"out.{format}", format=format, **options)
+        return tmp_path / f"out.{format}"
+
+    return write
+
+
+def test_blast6_has_blasts_meanings(written):
+    path = written([Result(HIT.query, [HIT])], "blast6")
+    assert path.read_text().split() == ["q", "t", "50.0", "8", "1", "2", "2", "8", "1", "6", "1e-05", "14.4"]
+    assert SearchIO.read(path, "blast-tab")[0][0].query_range == (1, 8)
+
+
+def test_added_columns(written):
+    row = json.loads(
+        written([Result(HIT.query, [HIT])], "json", columns="+cigar,qaln,taln,organism,taxid").read_text()
+    )
+    assert (row["cigar"], row["qaln"], row["taln"]) == ("2M2I1M1D2M", "KVLAD-HW", "KV--EGHW")
+    assert (row["organism"], row["taxid"], row["evalue"]) == ("Escherichia coli (strain K12)", 83333, 1e-5)
+    with pytest.raises(InputError, match="no column 'pident'"):
+        written([], "tsv", columns="pident")
+
+
+def test_alignment_formats(written):
+    results = [Result(HIT.query, [HIT, HIT])]
+    assert written(results, "a3m").read_text().splitlines()[3] == "-KV--EgHW-"
+    assert (
+        "Query  2      KVLAD-HW  8\n              KV  + HW\nSbjct  1      KV--EGHW  6"
+        in written(results, "pairwise").read_text()
+    )
+    assert str(SeqIO.read(written(results, "fasta"), "fasta").seq) == TARGET.sequence
+
+
+@pytest.mark.parametrize(
+    ("description", "cell"), [("=1+1", "'=1+1"), ('"putative', '"putative'), ('3"-kinase', '3"-kinase')]
+)
+def test_descriptions_stay_text_in_a_table(written, description, cell):
+    hit = Hit(HIT.query, Protein("t", TARGET.sequence, description), 1, 1, 1, 0, 1, 0, PATH)
+    with written([Result(hit.query, [hit, hit])], "tsv").open() as file:
+        assert [row["description"] for row in csv.DictReader(file, delimiter="\t")] == [cell, cell]
+
+
+def test_a_cap_is_announced(written, small, proteins, caplog):
+    written(homsearch.query(proteins[0], index=small, qvalue=1, max_hits=2), "tsv")
+    assert "left out 28" in caplog.text
+
+
+@pytest.mark.skipif(not shutil.which("hhmake"), reason="needs HH-suite")
+def test_hhmake_and_query_read_our_a3m(index, tmp_path):
+    with pytest.raises(InputError, match="one query"):
+        homsearch.write_results(homsearch.query(QUERIES, index=index), format="a3m")
+    homsearch.write_results(homsearch.query(QUERIES, index=index), tmp_path, format="a3m")
+    path = tmp_path / "sp_P02135_HBB_LITCT.a3m"
+    subprocess.run(["hhmake", "-i", path, "-o", tmp_path / "out.hhm"], check=True, capture_output=True)
+    assert "140 match states" in (tmp_path / "out.hhm").read_text()
+    (result,) = homsearch.query(path, index=index)
+    assert len(result.hits) == 4
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_in_a_browser(written, named, tmp_path):
+    markup = "</script><script>document.title='run'</script><img src=x>"
+    database = [Protein("<b>t</b>", named["K4G713"].sequence, markup), named["P91593"], named["P0A1A0"]]
+    page = written(
+        homsearch.search([Protein("q", named["P02135"].sequence, markup), Protein("none", "MKV")], database),
+        "html",
+    )
+    clicks = "document.querySelector('tr.hit').click(); document.querySelectorAll('th button')[4].click();"
+    page.write_text(page.read_text().replace("</body>", f"<script>{clicks}</script></body>"))
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+    ]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    dom = subprocess.run(
+        ["chromium", *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+    assert (
+        "<title>homsearch report</title>" in dom
+        and "<img" not in dom
+        and "<td>&lt;b&gt;t&lt;/b&gt;</td>" in dom
+    )
+    assert dom.count('<tr class="hit">') == 2 and dom.count("<circle") == 5 and "none (0)" in dom
+    assert "<pre>Query " in dom
+    assert dom.index("<td>tr|P91593") < dom.index("<td>&lt;b&gt;t")  # Sorted by rising identity.
