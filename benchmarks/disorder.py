@@ -18,11 +18,11 @@ from homsearch.io.labels import parse_label
 from homsearch.io.queries import HomologSet
 from homsearch.io.sequences import Protein, open_text, read_proteins
 from homsearch.io.sets import read_source
+from homsearch.models.esm.checkpoints import TRUNKS
 from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision, tokenise
 from homsearch.models.idr.encoder import describe
 from homsearch.models.idr.finding import predict
 from homsearch.models.idr.networks import UNKNOWN, PaperNetwork, letters
-from homsearch.models.model import TRUNKS
 from homsearch.options import Options
 from homsearch.runtime.parallel import in_batches, no_progress, ordered_map, thread_count
 from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets

@@ -1,9 +1,12 @@
 """A search's options. This module imports nothing heavy, as the command line reads its defaults."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from homsearch.runtime.errors import InputError
 
+Effort = Literal["quick", "normal", "full"]
+EFFORT: Effort = "normal"
 QVALUE = 0.01
 ITERATIONS = 2
 COVERAGE = 0.8  # Of both proteins, for a link in `cluster`.
@@ -16,6 +19,7 @@ class Options:
 
     qvalue: float | None = None
     evalue: float | None = None
+    effort: Effort = EFFORT
     iterations: int = ITERATIONS
     max_hits: int | None = None
     min_coverage: float = 0.0
@@ -25,6 +29,7 @@ class Options:
         checks = {
             "qvalue": (self.qvalue is None or 0 < self.qvalue <= 1, "above 0 and at most 1"),
             "evalue": (self.evalue is None or self.evalue > 0, "above 0"),
+            "effort": (self.effort in get_args(Effort), "from quick, normal and full"),
             "iterations": (1 <= self.iterations <= 10, "from 1 to 10"),
             "max_hits": (self.max_hits is None or self.max_hits >= 1, "of 1 or more"),
             "min_coverage": (0 <= self.min_coverage <= 1, "from 0 to 1, as a share of the query"),

@@ -22,7 +22,7 @@ if __name__ == "__main__":
     targets = [(fold, vectors) for p, vectors in domains[::2] if (fold := parse_label(p).fold) not in tested]
     (ours, queries), (theirs, targets) = zip(*queries, strict=True), zip(*targets, strict=True)
     old = Panel.stored_in(model := index.model)
-    panel = list(map(Embedding, np.split(old.residues, old.offsets[1:-1]), old.windows[:, None]))
+    panel = list(map(Embedding, np.split(old.residues, old.offsets[1:-1]), old.windows[:, None], strict=True))
     unrelated, heaviest = np.array(ours)[:, None] != np.array(theirs), (SHAPES[0], SHAPES[0])
     calibrate(model, panel, queries, Panel.of(targets), unrelated, thread_count(None), heaviest)
     model.save(output)

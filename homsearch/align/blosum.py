@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_state, stripe, sweep
 from homsearch.align.traceback import STRIP_CELLS, best_path
-from homsearch.runtime.simd import LANES, kernel
+from homsearch.runtime.kernels import kernel
+from homsearch.runtime.simd import LANES
 
 BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
 NOISE = 8  # Bits beyond chance that random pairs reach now and then.

@@ -16,19 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.runtime import simd
-from homsearch.runtime.simd import (
-    LANES,
-    exp2,
-    item,
-    kernel,
-    load,
-    maximum,
-    minimum,
-    shift,
-    splat,
-    store,
-    widen,
-)
+from homsearch.runtime.kernels import kernel, njit
+from homsearch.runtime.simd import LANES, exp2, item, load, maximum, minimum, shift, splat, store, widen
 from homsearch.runtime.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
@@ -36,7 +25,7 @@ Words = NDArray[np.int32]
 WIDTH = 32  # Bytes in a residue's vector.
 ODDS, LOGS, BEST = range(3)
 BEFORE, MATCH, GAP = range(3)  # What a sweep can keep of each cell: 1 + D[i - 1, j - 1], M and X.
-_fold = simd.njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic reference counts.
+_fold = njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic reference counts.
 
 
 class Profile(NamedTuple):

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import BEFORE, BEST, GAP, MATCH, Profile, Words, blocked, start_state, sweep
-from homsearch.runtime.simd import LANES, kernel
+from homsearch.runtime.kernels import kernel
+from homsearch.runtime.simd import LANES
 
 STRIP_CELLS = 1 << 20
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from homsearch.align import Scoring
 from homsearch.align.sweep import BEST, Floats, Profile, Words, match_four, start_state
 from homsearch.runtime import simd
-from homsearch.runtime.simd import LANES, kernel, load, maximum, splat, store
+from homsearch.runtime.kernels import kernel
+from homsearch.runtime.simd import LANES, load, maximum, splat, store
 
 STRIDE = 4
 

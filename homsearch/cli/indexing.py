@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 USUAL = ProtEmbedSettings()
 
 
-def _announce(index: "Index") -> None:
-    kind = "regions" if index.model.encoder == "cnn" else "proteins"
+def _announce(index: Index) -> None:
+    kind = "regions" if index.model.kind.takes_regions else "proteins"
     log.info("%s holds %s %s", index.folder, f"{len(index.database):,}", kind)
 
 

@@ -50,7 +50,7 @@ Columns = Annotated[str | None, Option(metavar="A,B", help="Columns to write; +A
 
 def _writer(
     output: Path | None, kind: Format | None, columns: str | None, inputs: Sequence[str | Path]
-) -> Callable[[Iterable["Result"]], None]:
+) -> Callable[[Iterable[Result]], None]:
     chosen: Format = kind or ("table" if output is None and sys.stdout.isatty() else "tsv")
     choose_columns(columns, chosen)
     check_output(output, inputs, folder_allowed=chosen == "a3m")

@@ -42,7 +42,7 @@ class DistanceRanker:
             own = self.null(len(sequence)).pvalues(statistics, database.lengths[targets])
             checked = (np.arange(len(targets)) < LETTER_CHECKS) | (own * len(database) <= LETTER_REACH)
             bits[checked] = database.letter_bits(letters, targets[checked])
-            p = with_letter_evidence(own, bits) ** (variety(sequence) if self.model.encoder == "cnn" else 1)
+            p = with_letter_evidence(own, bits) ** (variety(sequence) if self.model.kind.takes_regions else 1)
             q = qvalues(p, len(database))
             if not (q[len(q) // 2 :] <= CONFIDENT).any():
                 break
@@ -54,18 +54,18 @@ class DistanceRanker:
         )
 
     def average(self, members: Sequence[Embedding], paths: Sequence[np.ndarray] | None) -> Embedding:
-        return average_windows(members, self.model.metric)
+        return average_windows(members, self.model.kind.metric)
 
     def rows(self, query: Protein, ranking: Ranking) -> Callable[[int], list[Hit]]:
         """ProtEmbed's hits are aligned afterwards. Disordered regions have no alignment."""
-        letters = Letters(query.sequence) if self.model.encoder == "protembed" else None
+        letters = None if self.model.kind.takes_regions else Letters(query.sequence)
 
         def hits(rank: int) -> list[Hit]:
             number, statistic = int(ranking.targets[rank]), float(ranking.statistics[rank])
             target, vectors = self.database.read(number)
             path = letters.path(target.sequence) if letters else None
             evalue, qvalue = float(ranking.pvalues[rank] * len(self.database)), float(ranking.qvalues[rank])
-            distance = window_distance(ranking.query.windows, vectors.windows, self.model.metric)
+            distance = window_distance(ranking.query.windows, vectors.windows, self.model.kind.metric)
             return [Hit(query, target, statistic, evalue, qvalue, distance, statistic, number, path)]
 
         return hits

@@ -47,9 +47,9 @@ class Results:
             and queries.index.manifest.model_checksum != index.manifest.model_checksum
         ):
             raise InputError(f"{queries.index.folder} and {index.folder} have different models; use FASTA")
-        if index.model.encoder == "cnn" and options.min_coverage:
+        if index.model.kind.takes_regions and options.min_coverage:
             raise InputError("disordered regions have no alignment, so --min-coverage does not apply")
-        if index.model.encoder == "cnn" and not isinstance(queries, Stored):
+        if index.model.kind.takes_regions and not isinstance(queries, Stored):
             refuse_proteomes(map(first_of, queries))
         self.searcher, self.queries, self.options = searcher, queries, options
         self.progress, self.scheduler = progress, scheduler

@@ -34,7 +34,7 @@ class Stored:
     numbers: range
 
     @classmethod
-    def whole(cls, index: Index) -> "Stored":
+    def whole(cls, index: Index) -> Stored:
         return cls(index, range(len(index.database)))
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Searcher:
         self.index = index if isinstance(index, Index) else Index(index)
         self.device, self.threads = choose_device(device), thread_count(threads)
         self.asked_device = device  # A cluster's workers may have other hardware.
-        aligns = self.index.model.aligns
+        aligns = self.index.model.kind.aligns
         self.ranker = (
             AligningRanker(self.index, self.threads, self.device) if aligns else DistanceRanker(self.index)
         )

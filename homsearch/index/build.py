@@ -109,14 +109,14 @@ def build_index(
     loaded = None if model == PROTEMBED else load_model(model if force else _as_begun(folder, model))
     if loaded and settings != ProtEmbedSettings():
         raise InputError("features, labels, structure pairs and training options are for --model protembed")
-    if compact and not (loaded and loaded.aligns):
+    if compact and not (loaded and loaded.kind.aligns):
         raise InputError(f"--compact shrinks the vectors of residues, which the model {model} does not have")
     if scheduler and not loaded:
         raise InputError(
             "ProtEmbed's searches run on one machine; give a cluster's results as --features TABLE"
         )
     proteins = read_proteins(sources, skipped=skipped)
-    records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.encoder == "cnn"))
+    records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.kind.takes_regions))
     with closing(Spool(records, folder)) as spool:
         if loaded is None:
             from homsearch.models.protembed.fitting import Fitting  # SciPy is slow to import.
@@ -155,14 +155,14 @@ def add_to_index(
         old = Index(folder)
         known = set(old.database.table("record_hashes").tolist())
         proteins = read_proteins(sources, skipped=skipped)
-        records = regions_of(proteins, regions, find_regions, old.model.encoder == "cnn")
+        records = regions_of(proteins, regions, find_regions, old.model.kind.takes_regions)
         with closing(
             Spool((record for record in records if record_hash(record) not in known), folder)
         ) as spool:
             log.info("%d new protein(s)", spool.count)
             if not spool.count:
                 return old
-            if old.model.encoder == "protembed":
+            if old.model.kind.learns_from_database:
                 raise InputError(
                     "ProtEmbed learns its embedding from the whole database, and new families would have no "
                     "place in it; run `build-index --force` on the old and new proteins together"

@@ -1,7 +1,7 @@
 """The proteins of several shards, numbered from 0 as one database."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -50,19 +50,31 @@ class Database:
             protein = replace(protein, id=f"{protein.id}#{self.repeats[number]}")
         return protein, embedding
 
-    def _measure(
-        self, numbers: np.ndarray, measure: Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        """A value for each protein. `measure` gets a shard, numbers in it, and their places in `numbers`."""
+    def protein(self, number: int) -> Protein:
+        return self.read(number)[0]
+
+    def by_shard(self, numbers: np.ndarray) -> Iterator[tuple[Shard, np.ndarray, np.ndarray]]:
+        """Each shard that holds some of these proteins, their numbers in it, and their places in `numbers`.
+
+        The proteins are checked against their checksums.
+        """
         order = np.argsort(numbers)
-        rising, values = numbers[order], np.empty(len(numbers))
+        rising = numbers[order]
         cuts = np.searchsorted(rising, self.firsts).tolist()
         for shard, first, a, b in zip(self.shards, self.firsts, cuts, cuts[1:], strict=False):
             if a < b:
                 shard.check(local := rising[a:b] - first)
                 if self._large:
                     self._count_reading(b - a, int(self.lengths[rising[a:b]].sum()))
-                values[order[a:b]] = measure(shard, local, order[a:b])
+                yield shard, local, order[a:b]
+
+    def _measure(
+        self, numbers: np.ndarray, measure: Callable[[Shard, np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """A value for each protein. `measure` gets a shard, numbers in it, and their places in `numbers`."""
+        values = np.empty(len(numbers))
+        for shard, local, places in self.by_shard(numbers):
+            values[places] = measure(shard, local, places)
         return values
 
     def align(

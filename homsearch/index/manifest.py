@@ -63,7 +63,7 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if content.pop("checksum") != _checksum(content):
             raise damaged(path, "it differs from what was written")
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise damaged(path, "it is not a homsearch manifest") from None
     content["shards"] = [ShardEntry(**entry) for entry in content["shards"]]
     content["skipped"] = [Skipped(**record) for record in content["skipped"]]

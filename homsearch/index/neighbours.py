@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from homsearch.align.sweep import Words
 from homsearch.index.manifest import Manifest
 from homsearch.index.shard import Shard
-from homsearch.runtime.simd import LANES, dot4, item, kernel, load, store
+from homsearch.runtime.kernels import kernel
+from homsearch.runtime.simd import LANES, dot4, item, load, store
 
 EXACT_WINDOWS = 250_000  # Past this many, a scan would cost more than the alignments.
 DEEPEST = 8  # Windows fetched for each protein wanted, at which a search stops trying for more.

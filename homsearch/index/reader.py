@@ -42,6 +42,7 @@ class Index:
                 if read_manifest(self.folder) == self.manifest:  # Else a writer just finished.
                     raise
         self.database = Database(shards)
+        self.has_vectors = True
         self.owner: object = None  # Keeps a temporary folder alive.
 
     @cached_property

@@ -81,7 +81,7 @@ def write_shard(
     sequences = [protein.sequence.encode() for protein in proteins]
     residues, windows = [e.residues for e in embeddings], [e.windows for e in embeddings]
     if codebooks:
-        residues, windows = map(_compress_each, (residues, windows), codebooks)
+        residues, windows = map(_compress_each, (residues, windows), codebooks, strict=True)
     data = dict(zip(_CODEBOOKS, map(_enlarged, codebooks), strict=False)) | {
         "residues": np.concatenate(residues),
         "sequences": np.frombuffer(b"".join(sequences), np.uint8),
@@ -90,7 +90,9 @@ def write_shard(
         "residue_offsets": np.cumsum([0, *map(len, sequences)]),
         "header_offsets": np.cumsum([0, *map(len, headers)]),
         "window_offsets": np.cumsum([0, *map(len, windows)]),
-        "checksums": np.array(list(map(_checksum, residues, sequences, headers, windows)), np.uint32),
+        "checksums": np.array(
+            list(map(_checksum, residues, sequences, headers, windows, strict=True)), np.uint32
+        ),
         "id_hashes": np.array([text_hash(protein.id) for protein in proteins], np.int64),
         "record_hashes": np.array([record_hash(protein) for protein in proteins], np.int64),
     }
@@ -145,7 +147,7 @@ class Shard:
                 raise damaged(self.path, f"protein {number + 1} differs from what was written")
             self._checked[number] = True
 
-    def verified(self) -> "Shard":
+    def verified(self) -> Shard:
         self.check(np.arange(self.entry.proteins))
         self.release()
         return self
@@ -155,7 +157,9 @@ class Shard:
             self.check(np.array([number]))
         residues, sequence, header, windows = self._parts(number)
         if self.compact:
-            residues, windows = map(expand, (residues, windows), (self.data[name] for name in _CODEBOOKS))
+            residues, windows = map(
+                expand, (residues, windows), (self.data[name] for name in _CODEBOOKS), strict=True
+            )
         name, _, description = header.tobytes().decode().partition(" ")
         return Protein(name, sequence.tobytes().decode(), description), Embedding(residues, windows)
 

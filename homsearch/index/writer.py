@@ -155,14 +155,17 @@ class Writer:
             database.read, len(database), lambda decoys: self.encoder.encode(decoys, self.threads), model
         )
         neighbours = None
-        if model.metric == "cosine" and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS:
+        if (
+            model.kind.metric == "cosine"
+            and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS
+        ):
             from homsearch.index.inverted import write_inverted_lists
 
             neighbours = write_inverted_lists(self.folder, shards, self.threads)
         entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
         if model.name is None:
             model.save(self.folder / own_model)
-        fields = inputs, entries, neighbours, asdict(tail), skipped, model.metric, self.compact
+        fields = inputs, entries, neighbours, asdict(tail), skipped, model.kind.metric, self.compact
         write_manifest(self.folder, Manifest(model.name, model.checksum, *fields))
         needed = {LOCK, own_model, neighbours and neighbours["file"], *(entry.file for entry in entries)}
         needed.add(model.settings.get("searches"))

@@ -38,7 +38,7 @@ def match_map(
         load_model(model),
         letters.upper(),
     )
-    if not loaded.aligns or not letters or set(letters) - set(AMINO_ACIDS):
+    if not loaded.kind.aligns or not letters or set(letters) - set(AMINO_ACIDS):
         raise InputError(f"this needs a model that aligns, and letters from {AMINO_ACIDS}")
     if len(sequence := first.sequence) > LONGEST:
         raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from homsearch.runtime.simd import kernel
+from homsearch.runtime.kernels import kernel
 
 RUN, SAMPLE, ROUNDS = 4, 30_000, 20
 Bytes = NDArray[np.int8]
@@ -29,7 +29,7 @@ def compress(vectors: Bytes, codebook: Bytes) -> NDArray[np.uint8]:
     """`codebook` is (runs in a vector, 256, RUN)."""
     runs = vectors.reshape(len(vectors), len(codebook), RUN).transpose(1, 0, 2).copy()
     books = codebook.transpose(0, 2, 1).astype(np.int32, order="C")
-    return np.stack(list(map(_nearest, runs, books)), 1)
+    return np.stack(list(map(_nearest, runs, books, strict=True)), 1)
 
 
 @kernel

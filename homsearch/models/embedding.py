@@ -14,7 +14,7 @@ class Embedding:
     windows: NDArray[np.int8]  # One row for each row of `window_spans`; the first is the whole protein.
 
     @classmethod
-    def pooled_only(cls, length: int, windows: NDArray[np.int8]) -> "Embedding":
+    def pooled_only(cls, length: int, windows: NDArray[np.int8]) -> Embedding:
         """For a model that ranks by distance: residues have vectors of no width."""
         return cls(np.empty((length, 0), np.int8), windows)
 

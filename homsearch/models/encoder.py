@@ -2,39 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle
-from typing import Protocol
 
 import torch
 
 from homsearch.models.embedding import Embedding
-from homsearch.models.esm.encoder import LanguageEncoder
-from homsearch.models.idr.encoder import RegionEncoder
 from homsearch.models.model import Model
 from homsearch.runtime.parallel import in_batches, ordered_map
 
 GPU_THREADS = 3  # One prepares a batch and one unpacks another, while a third keeps the device busy.
 
 
-class BatchEncoder(Protocol):
-    batch_tokens: int
-
-    def encode_batch(self, sequences: Sequence[str]) -> list[Embedding]: ...
-
-
-def _copy(model: Model, device: torch.device) -> BatchEncoder:
-    if model.encoder == "protembed":
-        from homsearch.models.protembed.encoder import LinearEncoder  # SciPy is slow to import.
-
-        return LinearEncoder(model)
-    return LanguageEncoder(model, device) if model.aligns else RegionEncoder(model, device)
-
-
 class Encoder:
     """Batches go to a copy of the model on each of `devices` in turn."""
 
     def __init__(self, model: Model, *devices: torch.device) -> None:
-        devices = (torch.device("cpu"),) if model.encoder == "protembed" else devices
-        self.copies = [_copy(model, device) for device in devices]
+        devices = devices if model.kind.runs_on_gpu else (torch.device("cpu"),)
+        self.copies = [model.kind.encoder(model, device) for device in devices]
         self._turns, self._on_cpu = cycle(self.copies), devices[0].type == "cpu"
 
     @property

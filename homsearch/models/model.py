@@ -3,11 +3,10 @@
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,63 +14,19 @@ from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from homsearch.align import Scoring
-from homsearch.models.windows import Metric
+from homsearch.models.esm.checkpoints import TrunkSource
+from homsearch.models.kind import ModelKind
+from homsearch.models.kinds import KINDS
 from homsearch.runtime.errors import ModelError
 from homsearch.runtime.files import replacing
 
 log = logging.getLogger(__name__)
 FORMAT = 2
-Kind = Literal["esm2", "cnn", "protembed"]
 STEPS, SMALL = ":steps", 4096
 SHIPPED = Path(__file__).with_name("shipped")
 # An index records the versioned name, so an alias can move on while old indexes keep working.
 ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-2"}
 CONFIG, WEIGHTS = "model.json", "weights.safetensors"
-TRUNK_FILES = ("config.json", "model.safetensors")
-TRUNK_VARIABLE = "HOMSEARCH_TRUNK"
-
-
-@dataclass(frozen=True)
-class TrunkSource:
-    """An ESM-2 checkpoint: a Hugging Face repository at a revision, or a folder with no revision."""
-
-    repository: str
-    revision: str | None = None
-
-    def folder(self) -> Path:
-        """Find the checkpoint, downloading it on first use."""
-        named = os.environ.get(TRUNK_VARIABLE)
-        if self.revision and not named:
-            return self._download()
-        folder = Path(named or self.repository)
-        if missing := [name for name in TRUNK_FILES if not (folder / name).is_file()]:
-            raise ModelError(f"{folder} lacks {' and '.join(missing)} of the ESM-2 trunk {self.repository}")
-        return folder
-
-    def _download(self) -> Path:
-        import huggingface_hub as hub
-
-        for name in TRUNK_FILES:
-            path = hub.try_to_load_from_cache(self.repository, name, revision=self.revision)
-            if not isinstance(path, str):
-                log.info("downloading %s of %s (first use only)", name, self.repository)
-                try:
-                    path = hub.hf_hub_download(self.repository, name, revision=self.revision)
-                except Exception as error:  # The hub passes on its HTTP client's many error types.
-                    raise ModelError(
-                        f"cannot download {self.repository} from Hugging Face ({type(error).__name__}); "
-                        f"connect to the network once, or set {TRUNK_VARIABLE} to a folder with its "
-                        + " and ".join(TRUNK_FILES)
-                    ) from None
-        return Path(str(path)).parent
-
-
-TRUNKS = {
-    "8M": TrunkSource("facebook/esm2_t6_8M_UR50D", "c731040fcd8d73dceaa04b0a8e6329b345b0f5df"),
-    "35M": TrunkSource("facebook/esm2_t12_35M_UR50D", "6fbf070e65b0b7291e7bbcd451118c216cff79d8"),
-    "150M": TrunkSource("facebook/esm2_t30_150M_UR50D", "a695f6045e2e32885fa60af20c13cb35398ce30c"),
-    "650M": TrunkSource("facebook/esm2_t33_650M_UR50D", "08e4846e537177426273712802403f7ba8261b6c"),
-}
 
 
 def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -93,7 +48,7 @@ class Model:
     An `esm2` model has `head.`, and `trunk.` for whatever differs from the checkpoint.
     """
 
-    encoder: Kind
+    encoder: str  # A key of KINDS.
     settings: dict[str, Any]
     weights: dict[str, np.ndarray]
     null: dict[str, Any] = field(default_factory=dict)
@@ -108,13 +63,8 @@ class Model:
         return Scoring(**self.settings["scoring"])
 
     @property
-    def aligns(self) -> bool:
-        """Whether residues have vectors. Without them, targets are ranked by distance."""
-        return self.encoder == "esm2"
-
-    @property
-    def metric(self) -> Metric:
-        return "l1" if self.encoder == "protembed" else "cosine"
+    def kind(self) -> ModelKind:
+        return KINDS[self.encoder]
 
     def part(self, prefix: str) -> dict[str, np.ndarray]:
         return {
@@ -129,8 +79,7 @@ class Model:
     @property
     def checksum(self) -> str:
         """Covers all that decides a protein's vectors or a pair's statistic, but not where a trunk lies."""
-        names = ("trunk_fingerprint", "taps", "scoring") if self.aligns else sorted(self.settings)
-        settings = [*(self.settings[name] for name in names), self.null]
+        settings = [*self.kind.checksummed(self.settings), self.null]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for key in sorted(self.weights):
             digest.update(key.encode() + self.weights[key].tobytes())
@@ -178,7 +127,7 @@ def load_model(name: str | Path) -> Model:
         _, kind, null, checksum = (config.pop(key) for key in ("format", "encoder", "null", "checksum"))
         weights = safetensors.load_file(folder / WEIGHTS)
         model = Model(kind, config, weights, null, versioned if shipped else None)
-        intact = model.checksum == checksum and kind in get_args(Kind) and (not model.aligns or model.trunk)
+        intact = model.checksum == checksum and (not model.kind.aligns or model.trunk)
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise ModelError(f"the model in {folder} is damaged ({error}); restore it from a copy") from None
     if not intact:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.models.embedding import Embedding, spread
-from homsearch.runtime.simd import kernel
+from homsearch.runtime.kernels import kernel
 
 WINDOW_UNIT = 300  # The int8 length of a window's vector. Single coordinates stay far below 127.
 L1_UNIT = 24  # The mean size of a coordinate, under the L1 metric.

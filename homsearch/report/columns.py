@@ -15,14 +15,14 @@ Format = Literal["tsv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "t
 
 
 class Column(NamedTuple):
-    value: Callable[["Hit"], Any]
+    value: Callable[[Hit], Any]
     style: str = ""
 
-    def text(self, hit: "Hit") -> str:
+    def text(self, hit: Hit) -> str:
         value = self.value(hit)
         return "NA" if value is None else format(value, self.style)
 
-    def rounded(self, hit: "Hit") -> Any:
+    def rounded(self, hit: Hit) -> Any:
         value = self.value(hit)
         return float(format(value, self.style)) if self.style and value is not None else value
 

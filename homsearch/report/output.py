@@ -100,7 +100,7 @@ def write_results(
     if (
         format in ("a3m", "pairwise")
         and isinstance(results, Results)
-        and results.searcher.index.model.encoder == "cnn"
+        and results.searcher.index.model.kind.takes_regions
     ):
         raise InputError(text.NO_ALIGNMENT)
     if format == "a3m" and folder:

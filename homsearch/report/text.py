@@ -56,7 +56,9 @@ def table(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
         cells = [list(columns), *([COLUMNS[name].text(hit) for name in columns] for hit in result.hits)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = (
-            ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells] if result.hits else ["no hits"]
+            ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
+            if result.hits
+            else ["no hits"]
         )
         yield "\n  ".join([f"{title(result.query)} ({len(result.query.sequence)} residues)", *lines]) + "\n\n"
 
@@ -83,7 +85,7 @@ def alignment_block(hit: Hit) -> str:
             end = starts[k] + len(parts[k].replace("-", ""))
             lines.append(f"{name}  {starts[k]:<6} {parts[k]}  {end - 1}")
             starts[k] = end
-        blocks.append(f"{lines[0]}\n{' ' * 14}{''.join(map(mark, *parts))}\n{lines[1]}\n")
+        blocks.append(f"{lines[0]}\n{' ' * 14}{''.join(map(mark, *parts, strict=True))}\n{lines[1]}\n")
     return "\n".join(blocks)
 
 

@@ -1,20 +1,19 @@
 """Threads that each take whole jobs: the kernels release the GIL, and small jobs split badly."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
 
 from homsearch.runtime.errors import InputError
 
-T = TypeVar("T")
-R = TypeVar("R")
 Progress = Callable[[int, int], None]  # Called with the work done and the work in all.
 Stages = Callable[[str], Progress]  # Makes the callback for a named stage.
+_worker = threading.local()  # `cancelled` has an event for each pool that this thread works for.
 
 
 def no_progress(done: int, total: int) -> None:
@@ -34,7 +33,7 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def in_order(futures: Iterable[Future[R]], ahead: Callable[[], int]) -> Iterator[R]:
+def in_order[R](futures: Iterable[Future[R]], ahead: Callable[[], int]) -> Iterator[R]:
     """The results of futures that are submitted as they are read, with at most `ahead()` waiting."""
     pending: deque[Future[R]] = deque()
     for future in futures:
@@ -45,21 +44,34 @@ def in_order(futures: Iterable[Future[R]], ahead: Callable[[], int]) -> Iterator
         yield pending.popleft().result()
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def stop_if_cancelled() -> None:
+    """Call this between the steps of a long job. It ends the job once nobody waits for its result."""
+    if any(event.is_set() for event in getattr(_worker, "cancelled", ())):
+        raise CancelledError
+
+
+def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, reading only a few items ahead."""
     # Freeing one large block raises glibc's threshold for returning memory to the system. Without
     # that, every layer's activations are paged in afresh, which costs a fifth of the speed.
     np.empty(30 << 20, np.uint8)
-    before = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    torch_threads = torch.get_num_threads()
+    cancelled = [*getattr(_worker, "cancelled", ()), threading.Event()]
+
+    def start_worker() -> None:
+        torch.set_num_threads(1)
+        _worker.cancelled = cancelled
+
+    pool = ThreadPoolExecutor(threads, initializer=start_worker)
     try:
-        yield from in_order((pool.submit(function, item) for item in items), lambda: 8 * threads)
+        yield from pool.map(function, items, buffersize=8 * threads)
     finally:
+        cancelled[-1].set()
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)
+        torch.set_num_threads(torch_threads)
 
 
-def in_batches(items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
+def in_batches[T](items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
     """Group neighbours until their sizes reach `budget`."""
     batch, total = [], 0
     for item in items:

@@ -20,7 +20,7 @@ _opened: dict[Hashable, Any] = {}
 _opening = threading.Lock()
 
 
-def kept_open(key: Hashable, make: Callable[[], T]) -> T:
+def kept_open[T](key: Hashable, make: Callable[[], T]) -> T:
     """On a worker: the model or index that its tasks share, loaded once."""
     torch.set_num_threads(1)  # Dask runs a task on each core.
     with _opening:
@@ -30,7 +30,7 @@ def kept_open(key: Hashable, make: Callable[[], T]) -> T:
         return _opened[key]
 
 
-def remote_map(
+def remote_map[T, R](
     scheduler: str, function: Callable[[Any, T], R], common: Any, items: Iterable[T]
 ) -> Iterator[R]:
     """`function(common, item)` for each item, in order. Dask gives a lost worker's tasks to the others."""
@@ -50,6 +50,6 @@ def remote_map(
             raise ProgramError(f"the cluster at {scheduler} failed ({error}); run this again") from None
 
 
-def _call(function: Callable[[Any, T], R], item: T, common: Any) -> R:
+def _call[T, R](function: Callable[[Any, T], R], item: T, common: Any) -> R:
     """Bound inside a `partial`, an item's strings and tuples cannot be taken for Dask's own keys."""
     return function(common, item)

@@ -5,7 +5,6 @@ portable vector instructions, so one kernel compiles for AVX-512, AVX2 and NEON.
 C-contiguous, and offsets count elements from the array's start, with no bounds check.
 """
 
-import logging
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,42 +12,22 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
-from numba import njit as _njit
-from numba.core import cgutils, config, event
+from numba.core import cgutils, codegen, config
 from numba.extending import models, overload, register_model
+
+from homsearch.runtime.kernels import inline
 
 # NUMBA_CPU_FEATURES=+avx2 with NUMBA_CPU_NAME=haswell exercises the paths of older processors.
 _FEATURES = getattr(config, "CPU_FEATURES", None)
 if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
+    _FEATURES = codegen.get_host_cpu_features()  # Less those that NUMBA_ENABLE_AVX=0 turns off.
 _FLAGS = set(_FEATURES.split(","))
 LANES = 16 if "+avx512f" in _FLAGS else 8
 HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FLAGS
 PLAIN_AVX2 = "+avx2" in _FLAGS and LANES == 8 and not HAS_VNNI
 HAS_BF16 = "+avx512bf16" in _FLAGS
 
-# numba's type stubs do not describe what its decorators do to a signature.
-njit: Any = _njit
 intrinsic: Any = extending.intrinsic
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-inline = njit(inline="always", error_model="numpy")
-
-
-class _Announcer(event.Listener):
-    """Says once why a first run is slow."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("homsearch.align"):
-            self.said = True
-            logging.getLogger(__name__).info("compiling the alignment kernels (first use only)")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
 _I32 = ir.IntType(32)
 Lowering = tuple[Any, Callable[..., Any]]
 

@@ -87,7 +87,7 @@ def fit_decoy_tail(
     rng = np.random.default_rng(0)
     sample = [read(number) for number in rng.permutation(size)[:SAMPLED_PROTEINS].tolist()]
     chain = markov_chain(protein.sequence[:1000] for protein, _ in sample)
-    measure = (_aligning if model.aligns else _measuring)(model, [embedding for _, embedding in sample])
+    measure = (_aligning if model.kind.aligns else _measuring)(model, [embedding for _, embedding in sample])
     lengths = np.repeat(LENGTHS, COPIES)
     statistics = list(map(measure, encode(draw_decoys(chain, lengths.tolist(), rng))))
     kept = np.sort(np.argsort([row.max() for row in statistics])[:-TRIMMED])

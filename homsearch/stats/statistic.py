@@ -29,13 +29,13 @@ class Panel:
     windows: np.ndarray
 
     @classmethod
-    def of(cls, embeddings: Sequence[Embedding]) -> "Panel":
+    def of(cls, embeddings: Sequence[Embedding]) -> Panel:
         residues = [embedding.residues for embedding in embeddings]
         windows = np.stack([embedding.windows[0] for embedding in embeddings])
         return cls(np.concatenate(residues), np.cumsum([0, *map(len, residues)]), windows)
 
     @classmethod
-    def stored_in(cls, model: Model) -> "Panel":
+    def stored_in(cls, model: Model) -> Panel:
         part = model.part("null")
         residues = part["residues"] if "residues" in part else expand(part["codes"], part["codebook"])
         return cls(residues, part["offsets"], part["windows"])

@@ -73,7 +73,7 @@ class Holdout:
                 Batch(group, tokens, np.stack([bounds[:-1], bounds[1:]], 1))
             )
             residues = np.split((vectors * UNIT).round().to("cpu", torch.int8).numpy(), bounds[1:-1])
-            embeddings += map(Embedding, residues, round_windows(pooled.cpu().numpy())[:, None])
+            embeddings += map(Embedding, residues, round_windows(pooled.cpu().numpy())[:, None], strict=True)
         return embeddings
 
     def _database(self, rivals: int) -> tuple[list[Embedding], Panel, np.ndarray, np.ndarray]:

@@ -16,10 +16,11 @@ from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
 from homsearch.io.sequences import read_proteins
 from homsearch.io.sets import Member
+from homsearch.models.esm.checkpoints import TRUNKS, TrunkSource
 from homsearch.models.esm.encoder import load_networks, open_trunk
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision
-from homsearch.models.model import TRUNKS, Model, TrunkSource, load_model, stored
+from homsearch.models.model import Model, load_model, stored
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages
 from homsearch.training.batches import Sampler
@@ -59,7 +60,7 @@ def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
         index = Index(settings.teacher)
     else:
         raise InputError("distillation needs --unlabelled proteins, or an index as the --teacher")
-    if not index.model.aligns:
+    if not index.model.kind.aligns:
         raise InputError(
             f"the teacher {settings.teacher} has no vectors for residues; choose a language model"
         )
@@ -69,7 +70,7 @@ def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
 def _networks(settings: TrainSettings) -> tuple[TrunkSource, Trunk, Head, dict[str, np.ndarray]]:
     """Also the starting model's changes to its trunk."""
     if not settings.trunk:
-        if not (start := load_model(settings.start)).aligns:
+        if not (start := load_model(settings.start)).kind.aligns:
             raise InputError(f"{settings.start} is not a language model; for regions, use --encoder cnn")
         return start.trunk, *load_networks(start), start.part("trunk")
     if settings.trunk not in TRUNKS and not Path(settings.trunk).is_dir():

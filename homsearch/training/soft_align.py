@@ -21,8 +21,9 @@ from homsearch.align.sweep import (
     sweep,
 )
 from homsearch.runtime import simd
+from homsearch.runtime.kernels import kernel
 from homsearch.runtime.parallel import ordered_map
-from homsearch.runtime.simd import LANES, kernel, load, store
+from homsearch.runtime.simd import LANES, load, store
 
 FAINT = -9.0  # Matches with a probability under 2**FAINT pass no gradient.
 GRADIENT_PAIRS = 2.5  # Pairs for each sequence that the backward pass aligns, on average.

@@ -8,35 +8,23 @@ import numpy as np
 
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index, index_among
-from homsearch.io.sequences import Protein, Source, Sources, as_list, read_proteins
+from homsearch.io.sequences import Source, Sources, as_list, read_proteins
 from homsearch.models.embedding import Embedding
 from homsearch.models.encoder import Encoder
-from homsearch.models.idr.encoder import describe, load_network
 from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import Model, load_model
 from homsearch.runtime.devices import every_device
 from homsearch.runtime.files import replacing
-from homsearch.runtime.parallel import Stages, no_stages, ordered_map, thread_count
+from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 
-def _pooled(embedding: Embedding, model: Model) -> np.ndarray:
-    """At unit length. ProtEmbed gives the mean of a protein's domains, or NaN if it cannot place it."""
-    if not len(embedding.windows):
-        return np.full(embedding.windows.shape[1], np.nan)
-    vector = embedding.windows.mean(0) if model.metric == "l1" else embedding.windows[0].astype(float)
-    return vector / np.linalg.norm(vector, 1 if model.metric == "l1" else 2)
-
-
-def _vectors(
-    proteins: list[Protein], model: Model, index: Index | None, device: str, threads: int
-) -> Iterator[np.ndarray]:
-    sequences = [protein.sequence for protein in proteins]
-    if model.encoder == "cnn":
-        network = load_network(model)
-        return ordered_map(lambda sequence: describe(network, [sequence], "features")[0], sequences, threads)
+def _embeddings(
+    sequences: list[str], model: Model, index: Index | None, device: str, threads: int
+) -> Iterator[Embedding]:
     if index:
-        return (_pooled(index.database.read(number)[1], model) for number in range(len(proteins)))
-    return (_pooled(e, model) for e in Encoder(model, *every_device(device)).encode(sequences, threads))
+        yield from (index.database.read(number)[1] for number in range(len(sequences)))
+    else:
+        yield from Encoder(model, *every_device(device)).encode(sequences, threads)
 
 
 def embed(
@@ -60,8 +48,13 @@ def embed(
         loaded, proteins = index.model, [index.database.read(k)[0] for k in range(len(index.database))]
     else:
         loaded = Index(model).model if Path(model, MANIFEST).is_file() else load_model(model)
-        proteins = list(regions_of(read_proteins(sources), regions, find_regions, loaded.encoder == "cnn"))
-    vectors, report = _vectors(proteins, loaded, index, device, thread_count(threads)), progress("vectors")
+        proteins = list(regions_of(read_proteins(sources), regions, find_regions, loaded.kind.takes_regions))
+    sequences = [protein.sequence for protein in proteins]
+    workers = thread_count(threads)
+    vectors = loaded.kind.exported(
+        loaded, sequences, _embeddings(sequences, loaded, index, device, workers), workers
+    )
+    report = progress("vectors")
     with replacing(Path(output)) as path, path.open("w+b") as raw, h5py.File(raw, "w") as file:
         for done, (protein, vector) in enumerate(zip(proteins, vectors, strict=True), 1):
             name = stem = "_" if protein.id == "." else protein.id.replace("/", "_")

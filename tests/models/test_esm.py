@@ -11,11 +11,12 @@ from torch.nn import functional as F
 from homsearch.align import Scoring
 from homsearch.align.sweep import forward
 from homsearch.io.sequences import read_proteins
+from homsearch.models.esm.checkpoints import TRUNKS
 from homsearch.models.esm.cpu_ops import Int8Linear
 from homsearch.models.esm.encoder import PIECE, LanguageEncoder, split_pieces
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import Trunk, tokenise
-from homsearch.models.model import ALIASES, SHIPPED, TRUNKS, Model, load_model
+from homsearch.models.model import ALIASES, SHIPPED, Model, load_model
 from homsearch.models.windows import window_distance
 from homsearch.runtime.errors import ModelError
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from homsearch.runtime import simd
-from homsearch.runtime.simd import LANES, aligned_empty, inline, item, kernel, load, maximum, splat, store
+from homsearch.runtime.kernels import inline, kernel
+from homsearch.runtime.simd import LANES, aligned_empty, item, load, maximum, splat, store
 from homsearch.runtime.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]

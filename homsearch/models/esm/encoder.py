@@ -11,9 +11,10 @@ from torch.nn import functional as F
 
 from homsearch.align import UNIT
 from homsearch.models.embedding import Embedding, spread
+from homsearch.models.esm.checkpoints import TrunkSource
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import Precision, Trunk, best_precision, convert, tokenise
-from homsearch.models.model import Model, TrunkSource
+from homsearch.models.model import Model
 from homsearch.models.windows import round_windows, window_spans
 from homsearch.runtime.arrays import ranges
 from homsearch.runtime.errors import ModelError
@@ -99,5 +100,10 @@ class LanguageEncoder:
         windows = round_windows(torch.cat([self.head.pool(group) for group in groups]).cpu().numpy())
         residues = (vectors * UNIT).round().to(torch.int8).cpu().numpy()[rows]
         return list(
-            map(Embedding, np.split(residues, firsts[1:-1]), np.split(windows, np.cumsum(counts)[:-1]))
+            map(
+                Embedding,
+                np.split(residues, firsts[1:-1]),
+                np.split(windows, np.cumsum(counts)[:-1]),
+                strict=True,
+            )
         )

@@ -144,7 +144,7 @@ class Trunk(nn.Module):
         """Enough to keep a GPU busy, or few enough to stay in a CPU's cache."""
         return 512 if self.embedding.device.type == "cpu" else 65_536
 
-    def use(self, precision: Precision) -> "Trunk":
+    def use(self, precision: Precision) -> Trunk:
         """Convert the matrix products, in place, for inference."""
         for layer in self.layers:
             convert(layer, PRODUCTS, precision)

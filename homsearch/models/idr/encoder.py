@@ -14,7 +14,7 @@ from homsearch.runtime.errors import InputError, ModelError
 
 
 def load_network(model: Model) -> RegionNetwork:
-    if model.encoder != "cnn":
+    if not model.kind.takes_regions:
         raise InputError("this needs a convolutional model: `idr`, or one from `train --encoder cnn`")
     if (name := model.settings["network"]) not in NETWORKS:
         raise ModelError(f"this model's network is {name}; upgrade homsearch to use it")
@@ -52,4 +52,4 @@ class RegionEncoder:
     def encode_batch(self, sequences: Sequence[str]) -> list[Embedding]:
         space = self.model.settings["space"]
         windows = round_windows(standardise(describe(self.network, sequences, space), self.model, space))
-        return list(map(Embedding.pooled_only, map(len, sequences), windows[:, None]))
+        return list(map(Embedding.pooled_only, map(len, sequences), windows[:, None], strict=True))

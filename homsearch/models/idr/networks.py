@@ -48,13 +48,13 @@ class Regions(NamedTuple):
     @classmethod
     def cut(
         cls, tokens: np.ndarray, starts: np.ndarray, lengths: np.ndarray, device: torch.device
-    ) -> "Regions":
+    ) -> Regions:
         return cls(
             *(torch.from_numpy(a).to(device) for a in (tokens[starts[:, None] + sources(lengths)], lengths))
         )
 
     @classmethod
-    def of(cls, sequences: Sequence[str], device: torch.device) -> "Regions":
+    def of(cls, sequences: Sequence[str], device: torch.device) -> Regions:
         trimmed = list(map(cls.trimmed, sequences))
         lengths = np.array(list(map(len, trimmed)))
         return cls.cut(letters("".join(trimmed)), np.cumsum(lengths) - lengths, lengths, device)
@@ -128,7 +128,7 @@ class PaperNetwork(nn.Module):
 class SharedNetwork(nn.Module):
     """One encoder for both sides, with unit vectors as output. Length enters only after the features."""
 
-    def __init__(self, target: "Convolutions | LightConvolutions | None" = None, pooled: int = 2) -> None:
+    def __init__(self, target: Convolutions | LightConvolutions | None = None, pooled: int = 2) -> None:
         super().__init__()
         self.target, self.norm = target or Convolutions(), nn.BatchNorm1d(pooled * CHANNELS)
         self.dropout, self.out = nn.Dropout(DROPOUT), nn.Linear(pooled * CHANNELS, CHANNELS)

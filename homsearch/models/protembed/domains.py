@@ -46,7 +46,7 @@ class Domains:
         self.bounds, self.offsets = bounds, offsets
 
     @classmethod
-    def of(cls, cuts: Sequence[Sequence[int]]) -> "Domains":
+    def of(cls, cuts: Sequence[Sequence[int]]) -> Domains:
         offsets = np.cumsum([0, *(own[-1] for own in cuts)])
         starts = [offset + np.array(own[:-1]) for offset, own in zip(offsets, cuts, strict=False)]
         return cls(np.concatenate(starts), offsets)

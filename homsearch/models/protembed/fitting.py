@@ -46,7 +46,7 @@ def _class_rows(labels: Sequence[Label]) -> csr_array:
     """A row for each superfamily, in sorted order, that averages its centroid and its fold's."""
     folds = {label.superfamily: label.fold for label in labels}
     numbers = np.unique([folds[name] for name in sorted(folds)], return_inverse=True)[1] + len(folds)
-    return sparse([{k: 0.5, fold: 0.5} for k, fold in enumerate(numbers.tolist())], numbers.max() + 1)
+    return sparse([{k: 0.5, fold: 0.5} for k, fold in enumerate(numbers.tolist())], int(numbers.max()) + 1)
 
 
 class Fitting:

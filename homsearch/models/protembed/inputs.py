@@ -17,7 +17,7 @@ def read_links(source: Source, numbers: Mapping[str, int], lengths: Sequence[int
     for query, rows in hit_rows(source, numbers)[1].items():
         try:
             found = np.array([link(numbers[c[1]], c[10].replace(",", "."), *c[6:10]) for c in rows], LINK)
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise InputError(
                 f"{source} has a row of {query} without BLAST's 12 usual columns and whole coordinates"
             ) from None
@@ -37,7 +37,7 @@ def read_structure_pairs(source: Source, numbers: Mapping[str, int], cutoff: flo
     for place, cells in read_rows(source):
         try:
             score = float(cells[2].replace(",", "."))
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             score = math.nan
         if math.isnan(score) and any(cell in numbers for cell in cells):
             raise InputError(f"{place} should give, in this order: two identifiers and a score")

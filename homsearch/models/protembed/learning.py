@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from homsearch.runtime.kernels import inline, kernel
 from homsearch.runtime.parallel import Progress
-from homsearch.runtime.simd import inline, kernel
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]

@@ -1,0 +1,75 @@
+"""The kinds of model, by the name that `model.json` gives them.
+
+Each imports its encoder on first use, as a search needs only one and SciPy is slow to import.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from homsearch.models.embedding import Embedding
+from homsearch.models.kind import BatchEncoder, ModelKind
+from homsearch.runtime.parallel import ordered_map
+
+if TYPE_CHECKING:
+    from homsearch.models.model import Model
+
+
+class LanguageModels(ModelKind):
+    aligns = True
+
+    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+        from homsearch.models.esm.encoder import LanguageEncoder
+
+        return LanguageEncoder(model, device)
+
+    def checksummed(self, settings: dict[str, Any]) -> list[Any]:
+        """Where the trunk lies makes no difference."""
+        return [settings[name] for name in ("trunk_fingerprint", "taps", "scoring")]
+
+
+class RegionModels(ModelKind):
+    takes_regions = True
+
+    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+        from homsearch.models.idr.encoder import RegionEncoder
+
+        return RegionEncoder(model, device)
+
+    def exported(
+        self, model: Model, sequences: Iterable[str], embeddings: Iterable[Embedding], threads: int
+    ) -> Iterator[np.ndarray]:
+        """The 512 features."""
+        from homsearch.models.idr.encoder import describe, load_network
+
+        network = load_network(model)
+        return ordered_map(lambda sequence: describe(network, [sequence], "features")[0], sequences, threads)
+
+
+class ProtEmbedModels(ModelKind):
+    metric = "l1"
+    learns_from_database = True
+    runs_on_gpu = False
+
+    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+        from homsearch.models.protembed.encoder import LinearEncoder
+
+        return LinearEncoder(model)
+
+    def exported(
+        self, model: Model, sequences: Iterable[str], embeddings: Iterable[Embedding], threads: int
+    ) -> Iterator[np.ndarray]:
+        """The mean of the protein's domains, or NaN if it cannot be placed."""
+        for embedding in embeddings:
+            windows = embedding.windows
+            mean = windows.mean(0) if len(windows) else np.full(windows.shape[1], np.nan)
+            yield mean / np.abs(mean).sum()
+
+
+KINDS: dict[str, ModelKind] = {
+    "esm2": LanguageModels(),
+    "cnn": RegionModels(),
+    "protembed": ProtEmbedModels(),
+}

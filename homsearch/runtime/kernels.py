@@ -1,0 +1,96 @@
+"""Compiling numba kernels, and keeping their machine code.
+
+numba's own cache looks only at a kernel's file. Intrinsics and constants from other files are compiled in
+too, so after an upgrade it would run old code. Ours is keyed by all the source that a kernel can reach.
+"""
+
+import hashlib
+import logging
+import pickle
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+from numba.core import caching, serialize
+
+from homsearch.runtime.cache import cache_folder
+from homsearch.runtime.files import replacing
+
+log = logging.getLogger(__name__)
+# numba's type stubs do not describe what its decorators do to a signature.
+njit: Any = numba.njit
+inline = njit(inline="always", error_model="numpy")
+_IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+_DIGEST_BYTES = 32
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+
+
+def _imports(module: str) -> Iterator[str]:
+    """The modules of its own package that `module` imports."""
+    for origin, names in _IMPORT.findall(_source(module)):
+        if origin.partition(".")[0] == module.partition(".")[0]:
+            named = [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))]
+            yield from (name for name in named if name in sys.modules)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Of a module, and of all that it imports from its package, directly or not."""
+    reached = [module]
+    for name in reached:
+        reached += sorted(set(_imports(name)) - set(reached))
+    return hashlib.sha256("".join(map(_source, reached)).encode()).hexdigest()
+
+
+@cache
+def _announce() -> None:
+    log.info("compiling kernels (first use only)")
+
+
+class _KernelCache(caching.NullCache):
+    """One file for each signature, so that processes which compile at once cannot mix their results."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.format: Any = caching.CompileResultCacheImpl.__new__(caching.CompileResultCacheImpl)
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        function = self.function
+        versions = sys.version, numba.__version__, llvmlite.__version__, codegen.magic_tuple()
+        key = repr((function.__module__, _source_digest(function.__module__), signature, versions))
+        folder = cache_folder("kernels")
+        return folder and folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        if path := self._path(sig, target_context.codegen()):
+            with suppress(OSError):
+                content = path.read_bytes()
+                if hashlib.sha256(content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
+                    return self.format.rebuild(target_context, pickle.loads(content[_DIGEST_BYTES:]))
+        _announce()
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        # Dynamic globals are addresses in this process.
+        if not cres.library.has_dynamic_globals and (path := self._path(sig, cres.codegen)):
+            content = serialize.dumps(self.format.reduce(cres))
+            with suppress(OSError), replacing(path) as temporary:
+                temporary.write_bytes(hashlib.sha256(content).digest() + content)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on its first call. It runs without the GIL."""
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = _KernelCache(function)
+    return compiled

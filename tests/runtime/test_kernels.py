@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+KERNEL = """
+from homsearch.runtime.kernels import kernel
+from sample.middle import OFFSET
+
+@kernel
+def shifted(x):
+    return x + OFFSET
+"""
+CALL = "from sample.top import shifted; print(shifted(1), sum(shifted.stats.cache_hits.values()))"
+
+
+def sample(folder):
+    """A package whose kernel uses a constant from two imports away."""
+    (folder / "sample").mkdir()
+    files = {"__init__": "", "top": KERNEL, "middle": "from sample.low import OFFSET", "low": "OFFSET = 1"}
+    for name, text in files.items():
+        (folder / f"sample/{name}.py").write_text(text)
+
+    def call(**variables):
+        env = os.environ | {"HOMSEARCH_CACHE": str(folder / "cache")} | variables
+        return subprocess.check_output(
+            [sys.executable, "-B", "-c", CALL], cwd=folder, env=env, text=True
+        ).split()
+
+    return call
+
+
+def test_machine_code_is_kept_until_any_source_that_it_reaches_changes(tmp_path):
+    call = sample(tmp_path)
+    assert [call(), call()] == [["2", "0"], ["2", "1"]]
+    (tmp_path / "sample/low.py").write_text("OFFSET = 5")
+    assert call() == ["6", "0"]
+    for path in (tmp_path / "cache/kernels").iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert call() == ["6", "0"]
+
+
+def test_without_a_home_only_a_private_scratch_folder_is_trusted(tmp_path):
+    call = sample(tmp_path)
+    homeless = {"HOMSEARCH_CACHE": "/dev/null/cache", "TMPDIR": str(tmp_path)}
+    assert [call(**homeless), call(**homeless)] == [["2", "0"], ["2", "1"]]
+    (tmp_path / f"homsearch-cache-{os.getuid()}").chmod(0o777)
+    assert call(**homeless) == ["2", "0"]
