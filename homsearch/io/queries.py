@@ -3,13 +3,13 @@
 import logging
 import os
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from homsearch.io.names import distinct_names
 from homsearch.io.sequences import (
     Protein,
     Skipped,
@@ -97,18 +97,13 @@ def read_queries(sources: Sources, *, as_set: bool | None = None) -> list[Protei
         if isinstance(found, HomologSet) and as_set is None:
             log.info("%s is an alignment: searching with its average (--each takes its rows singly)", source)
         queries += [found] if isinstance(found, HomologSet) else found
-    seen: Counter[str] = Counter()
-    for k, query in enumerate(queries):
-        first = first_of(query)
-        seen[first.id] += 1
-        if seen[first.id] > 1:
-            first = replace(first, id=f"{first.id}#{seen[first.id]}")
-            queries[k] = (
-                replace(query, members=[first, *query.members[1:]])
-                if isinstance(query, HomologSet)
-                else first
-            )
-    return queries
+    return list(map(_renamed, queries, distinct_names([first_of(query).id for query in queries])))
+
+
+def _renamed(query: Protein | HomologSet, name: str) -> Protein | HomologSet:
+    if isinstance(query, Protein):
+        return replace(query, id=name)
+    return replace(query, members=[replace(query.members[0], id=name), *query.members[1:]])
 
 
 def first_of(query: Protein | HomologSet) -> Protein:
