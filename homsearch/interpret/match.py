@@ -6,7 +6,7 @@ import numpy as np
 
 from homsearch.align import UNIT
 from homsearch.align.sweep import forward
-from homsearch.engine.regions import trace
+from homsearch.align.traceback import STRIP_CELLS, best_path
 from homsearch.interpret.features import one_protein
 from homsearch.io.sequences import AMINO_ACIDS, Sources
 from homsearch.io.tables import Rows
@@ -18,6 +18,7 @@ from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 LONGEST = 1000  # Every mutant is embedded whole, so the work grows with the square of the length.
+UNMASKED = np.empty(0, np.int32)
 
 
 def match_map(
@@ -32,12 +33,9 @@ def match_map(
     progress: Stages = no_stages,
 ) -> Rows:
     """For each query residue: its partner, their match in nats, and the score's change with each letter."""
-    first, second, loaded, letters = (
-        one_protein(query),
-        one_protein(target),
-        load_model(model),
-        letters.upper(),
-    )
+    first, second = one_protein(query), one_protein(target)
+    loaded = load_model(model)
+    letters = letters.upper()
     if not loaded.kind.aligns or not letters or set(letters) - set(AMINO_ACIDS):
         raise InputError(f"this needs a model that aligns, and letters from {AMINO_ACIDS}")
     if len(sequence := first.sequence) > LONGEST:
@@ -45,17 +43,20 @@ def match_map(
             f"{first.id} is past the limit of {LONGEST:,} residues; give the part that the hit spans"
         )
     with drawing(plot) as figure:
-        encoder, scoring = Encoder(loaded, choose_device(device)), loaded.scoring
+        encoder = Encoder(loaded, choose_device(device))
+        scoring = loaded.scoring
         ours, theirs = encoder.encode_batch([sequence, second.sequence])
         mutants = [
             sequence[:k] + letter + sequence[k + 1 :] for k in range(len(sequence)) for letter in letters
         ]
-        words, scores, report = theirs.residues.view(np.int32), list[float](), progress("mutants")
+        words = theirs.residues.view(np.int32)
+        scores = list[float]()
+        report = progress("mutants")
         for mutant in encoder.encode([sequence, *mutants], thread_count(threads)):
-            scores.append(forward(scoring.profile(mutant.residues), words, np.empty(0, np.int32)))
+            scores.append(forward(scoring.profile(mutant.residues), words, UNMASKED))
             report(len(scores), len(mutants) + 1)
         differences = (np.array(scores[1:]) - scores[0]).reshape(len(sequence), -1)
-        path = trace(scoring.profile(ours.residues), theirs)
+        path = best_path(scoring.profile(ours.residues), words, UNMASKED, STRIP_CELLS)
         products = (ours.residues[path[:, 0]] / UNIT * theirs.residues[path[:, 1]] / UNIT).sum(1)
         matches = scoring.scale * products - scoring.shift
         if figure:

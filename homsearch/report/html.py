@@ -5,46 +5,46 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from homsearch.engine.hits import Result
-from homsearch.engine.searcher import Searcher
+from homsearch.index.reader import Index
 from homsearch.report.columns import COLUMNS, DEFAULT
 from homsearch.report.neighbourhood import neighbourhood
 from homsearch.report.text import alignment_block
 
-MOST_ROWS, MAPPED = 200, 40
+MOST_ROWS = 200
+MAPPED = 40
 
 
-def _describe(result: Result, searcher: Searcher) -> dict[str, Any]:
-    hits, length = result.hits[:MOST_ROWS], len(result.query.sequence)
+def _describe(result: Result, index: Index) -> dict[str, Any]:
+    hits = result.hits[:MOST_ROWS]
     rows = [
-        {name: COLUMNS[name].rounded(hit) for name in DEFAULT[1:]}
-        | {"statistic": round(hit.statistic, 2), "alignment": alignment_block(hit)}
+        {name: COLUMNS[name].rounded(hit) for name in DEFAULT[1:]} | {"alignment": alignment_block(hit)}
         for hit in hits
     ]
-    mapped = sorted({hit.number: k for k, hit in reversed(list(enumerate(hits)))}.values())[:MAPPED]
-    grid = np.geomspace(0.1, 1.2 * max([10, *(hit.statistic for hit in hits)]), 40)
-    expected = searcher.ranker.null(length).pvalues(grid, 1) * len(searcher.index.database)
+    first_rows: dict[int, int] = {}
+    for row, hit in enumerate(hits):
+        first_rows.setdefault(hit.number, row)
+    targets = list(first_rows.values())
+    mapped = [row for row in targets if index.has_vectors and hits[row].distance is not None][:MAPPED]
     return {
         "id": result.query.id,
         "description": result.query.description,
-        "length": length,
+        "length": len(result.query.sequence),
         "total": len(result.hits),
         "hits": rows,
-        "null": np.stack([grid, np.log10(expected)], 1).round(3).tolist(),
+        "targets": targets,
         "mapped": mapped,
-        "map": neighbourhood([hits[k] for k in mapped], searcher.index).round(3).tolist(),
+        "map": neighbourhood([hits[row] for row in mapped], index).round(3).tolist(),
     }
 
 
-def report(results: Iterable[Result], searcher: Searcher) -> Iterator[str]:
+def report(results: Iterable[Result], index: Index) -> Iterator[str]:
     before, after = (
         Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("<!-- queries -->")
     )
     yield before
     for result in results:
         # With every "<" escaped, no header can close the element or open another.
-        data = json.dumps(_describe(result, searcher), separators=(",", ":")).replace("<", "\\u003c")
+        data = json.dumps(_describe(result, index), separators=(",", ":")).replace("<", "\\u003c")
         yield f'<script type="application/json">{data}</script>\n'
     yield after

@@ -12,7 +12,8 @@ from homsearch.models.windows import window_distance
 
 def neighbourhood(hits: Sequence[Hit], index: Index) -> np.ndarray:
     """Classical multidimensional scaling of the query, then the hits, by their distances."""
-    vectors, metric = [index.database.read(hit.number)[1].windows for hit in hits], index.manifest.metric
+    vectors = [index.database.read(hit.number)[1].windows for hit in hits]
+    metric = index.model.kind.metric
     apart = np.zeros((len(hits) + 1, len(hits) + 1))
     apart[0, 1:] = [hit.distance for hit in hits]
     for a, b in combinations(range(len(hits)), 2):

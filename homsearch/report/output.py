@@ -112,7 +112,7 @@ def write_results(
     elif format == "html":
         if not isinstance(results, Results):
             raise InputError("the html format needs the results of `query` or `search`, as they return them")
-        write_text(html.report(_summarised(results), results.searcher), output)
+        write_text(html.report(_summarised(results), results.searcher.index), output)
     elif format in _WRITERS:
         write_text(_WRITERS[format](_summarised(results), names), output)
     else:

@@ -1,28 +1,38 @@
 """Reciprocal best hits, and families from an all-against-all search."""
 
 import heapq
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from homsearch.engine.hits import Result
-from homsearch.engine.ranking import Ranking
+from homsearch.engine.hits import Hit, Result
 from homsearch.engine.searcher import Searcher, Stored
-from homsearch.io.sequences import Protein, Sources, read_proteins
-from homsearch.models.embedding import Embedding
+from homsearch.index.reader import Index
+from homsearch.io.sequences import Sources, read_proteins
 from homsearch.models.model import load_model
-from homsearch.options import COVERAGE, QVALUE, Options
-from homsearch.runtime.parallel import Stages, no_stages
+from homsearch.options import COVERAGE, EFFORT, QVALUE, Effort, Options
+from homsearch.runtime.parallel import Progress, Stages, no_stages
 from homsearch.workflows.searching import Place, temporary_index
 
+USUAL_TIES = 4  # Tracing alignments is slow, so only this many are asked for at first.
 
-def _best(
-    searcher: Searcher, options: Options, query: Protein, vectors: Embedding
-) -> tuple[Ranking, list[int]]:
-    """The rank of the query's best hit, or of all that tie for it, as identical copies do."""
-    ranking = searcher.rank(query, vectors, options)
-    tied = (ranking.pvalues == ranking.pvalues[:1]) & (ranking.scores == ranking.scores[:1])
-    return ranking, np.flatnonzero(tied & (ranking.qvalues <= options.limit)).tolist()
+
+def _tied_for_best(result: Result) -> list[Hit]:
+    """The best hit, and the targets that tie with it, as identical copies do. One row for each."""
+    first_rows: dict[int, Hit] = {}
+    for hit in result.hits:
+        first_rows.setdefault(hit.number, hit)
+    return [hit for hit in first_rows.values() if hit.score == result.hits[0].score]
+
+
+def _best_hits(queries: Index, searcher: Searcher, options: Options, progress: Progress) -> Iterator[Result]:
+    results = searcher.search(Stored.whole(queries), replace(options, max_hits=USUAL_TIES), progress)
+    for number, result in enumerate(results):
+        best = _tied_for_best(result)
+        if len(best) == USUAL_TIES:
+            (whole,) = searcher.search(Stored(queries, range(number, number + 1)), options)
+            best = _tied_for_best(whole)
+        yield Result(result.query, best)
 
 
 def rbh(
@@ -30,39 +40,37 @@ def rbh(
     b: Sources,
     *,
     qvalue: float = QVALUE,
+    effort: Effort = EFFORT,
     model: str | Path = "default",
     device: str = "auto",
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> list[Result]:
     """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs."""
-    options = Options(qvalue=qvalue, iterations=1)  # An average would blur orthologs with paralogs.
-    load_model(model)  # Each side would learn a ProtEmbed model of its own.
+    # One round, as an average of the hits would blur orthologs with paralogs.
+    options = Options(qvalue=qvalue, effort=effort, iterations=1)
+    load_model(model)  # This refuses ProtEmbed, where each side would learn a model of its own.
     proteomes = [list(read_proteins(side)) for side in (a, b)]
     first, second = (
         temporary_index(p, model=model, device=device, threads=threads, progress=progress) for p in proteomes
     )
-    there, back = (Searcher(targets, device=device, threads=threads) for targets in (second, first))
-
-    def best_targets(query: Protein, vectors: Embedding) -> list[Protein]:
-        ranking, ranks = _best(back, options, query, vectors)
-        return [first.database.read(number)[0] for number in ranking.targets[ranks].tolist()]
-
-    chosen = list(back.map(best_targets, Stored.whole(second), progress("searching")))
-
-    def reciprocal(query: Protein, vectors: Embedding) -> Result:
-        ranking, ranks = _best(there, options, query, vectors)
-        rows_of = there.ranker.rows(query, ranking)
-        return Result(query, [rows_of(rank)[0] for rank in ranks if query in chosen[ranking.targets[rank]]])
-
-    return list(there.map(reciprocal, Stored.whole(first), progress("searching")))
+    in_first, in_second = (Searcher(index, device=device, threads=threads) for index in (first, second))
+    chosen = [
+        {hit.number for hit in result.hits}
+        for result in _best_hits(second, in_first, options, progress("searching"))
+    ]
+    return [
+        Result(result.query, [hit for hit in result.hits if number in chosen[hit.number]])
+        for number, result in enumerate(_best_hits(first, in_second, options, progress("searching")))
+    ]
 
 
 def cover(links: list[set[int]]) -> dict[int, list[int]]:
     """Greedy set cover: the protein linked to most unplaced ones takes them. No link is followed twice."""
     queue = [(-len(linked), number) for number, linked in enumerate(links)]
     heapq.heapify(queue)
-    placed, clusters = set[int](), {}
+    placed = set[int]()
+    clusters = {}
     while queue:
         size, number = heapq.heappop(queue)
         if number not in placed:
@@ -79,6 +87,7 @@ def cluster(
     index: Place = None,
     *,
     qvalue: float = QVALUE,
+    effort: Effort = EFFORT,
     min_coverage: float = COVERAGE,
     threads: int | None = None,
     progress: Stages = no_stages,
@@ -88,15 +97,12 @@ def cluster(
     A member is a significant hit that spans `min_coverage` of both proteins, so one shared domain does not
     join two families.
     """
-    options, searcher = (
-        Options(qvalue=qvalue, iterations=1, min_coverage=min_coverage),
-        Searcher(index, threads=threads),
-    )
-    database = searcher.index.database
-    links, names = [set[int]() for _ in range(len(database))], []
-    for number, result in enumerate(
-        searcher.search(Stored.whole(searcher.index), options, progress("searching"))
-    ):
+    options = Options(qvalue=qvalue, effort=effort, iterations=1, min_coverage=min_coverage)
+    searcher = Searcher(index, threads=threads)
+    queries = Stored.whole(searcher.index)
+    links = [set[int]() for _ in range(len(queries))]
+    names = []
+    for number, result in enumerate(searcher.search(queries, options, progress("searching"))):
         names.append(result.query.id)
         for hit in result.hits:
             if hit.number != number and (hit.tcov or 1) >= min_coverage:

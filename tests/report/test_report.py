@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,10 @@ from homsearch.runtime.errors import InputError
 
 PATH = np.array([[1, 0], [2, 1], [5, 2], [6, 4], [7, 5]])
 TARGET = Protein("t", "KVEGHW", "Kinase OS=Escherichia coli (strain K12) OX=83333 GN=k")
-HIT = Hit(Protein("q", "MKVLADHWP"), TARGET, 10.0, 1e-5, 1e-6, 0.25, 5.0, 0, PATH)
+FIGURES = dict.fromkeys((field.name for field in fields(Hit)), 0) | {
+    "score": 10.0, "evalue": 1e-5, "qvalue": 1e-6, "distance": 0.25,
+}  # fmt: skip
+HIT = Hit(**FIGURES | {"query": Protein("q", "MKVLADHWP"), "target": TARGET, "path": PATH})
 
 
 @pytest.fixture
@@ -57,7 +61,7 @@ def test_alignment_formats(written):
     ("description", "cell"), [("=1+1", "'=1+1"), ('"putative', '"putative'), ('3"-kinase', '3"-kinase')]
 )
 def test_descriptions_stay_text_in_a_table(written, description, cell):
-    hit = Hit(HIT.query, Protein("t", TARGET.sequence, description), 1, 1, 1, 0, 1, 0, PATH)
+    hit = replace(HIT, target=Protein("t", TARGET.sequence, description))
     with written([Result(hit.query, [hit, hit])], "tsv").open() as file:
         assert [row["description"] for row in csv.DictReader(file, delimiter="\t")] == [cell, cell]
 
