@@ -7,6 +7,7 @@ import torch
 
 from homsearch.models.embedding import Embedding
 from homsearch.models.model import Model
+from homsearch.runtime.devices import exclusive
 from homsearch.runtime.parallel import in_batches, ordered_map
 
 GPU_THREADS = 3  # One prepares a batch and one unpacks another, while a third keeps the device busy.
@@ -17,8 +18,10 @@ class Encoder:
 
     def __init__(self, model: Model, *devices: torch.device) -> None:
         devices = devices if model.kind.runs_on_gpu else (torch.device("cpu"),)
-        self.copies = [model.kind.encoder(model, device) for device in devices]
-        self._turns, self._on_cpu = cycle(self.copies), devices[0].type == "cpu"
+        self._device = devices[0]  # The others are of its type.
+        with exclusive(self._device):
+            self.copies = [model.kind.encoder(model, device) for device in devices]
+        self._turns = cycle(self.copies)
 
     @property
     def batch_tokens(self) -> int:
@@ -26,10 +29,11 @@ class Encoder:
 
     def encode_batch(self, sequences: Sequence[str]) -> list[Embedding]:
         """Embed on the calling thread."""
-        return next(self._turns).encode_batch(sequences)
+        with exclusive(self._device):
+            return next(self._turns).encode_batch(sequences)
 
     def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]:
         """Embed a stream, in order."""
-        workers = threads if self._on_cpu else GPU_THREADS * len(self.copies)
+        workers = threads if self._device.type == "cpu" else GPU_THREADS * len(self.copies)
         batches = in_batches(sequences, len, self.batch_tokens)
         return chain.from_iterable(ordered_map(self.encode_batch, batches, workers))

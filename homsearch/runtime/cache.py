@@ -41,3 +41,8 @@ def cache_folder(name: str) -> Path | None:
     with suppress(OSError):
         return next((root / name for root in _candidates() if is_writable(root / name)), None)
     return None
+
+
+def home_is_writable() -> bool:
+    """Whether other libraries can keep their caches in the usual place."""
+    return is_writable(platformdirs.user_cache_path())

@@ -1,23 +1,78 @@
 """Choosing where the work runs."""
 
+import logging
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
 import torch
 
-from homsearch.runtime.errors import InputError
+from homsearch.runtime.errors import InputError, first_line
+
+log = logging.getLogger(__name__)
+TRITON_CAPABILITY = (8, 0)  # The oldest NVIDIA cards that Triton supports.
+_mps_lock = threading.RLock()
+
+
+@cache
+def _works(name: str) -> bool:
+    """torch also lists GPUs that it has no kernels for, or that are taken. Only a trial shows that."""
+    try:
+        with exclusive(torch.device(name)), warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=name).add(1).item()
+    except RuntimeError as error:
+        log.warning("this build of torch cannot use %s (%s)", name, first_line(error))
+        return False
+    return True
+
+
+def _present() -> list[str]:
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    apple = ["mps"] if torch.backends.mps.is_available() else []
+    return [*(f"cuda:{number}" for number in range(cards)), *apple, "cpu"]
+
+
+def _usable(name: str) -> Iterator[torch.device]:
+    """The working devices that `name` stands for, best first."""
+    for present in ["cpu"] if name == "cpu" else _present():
+        if name in ("auto", present, present.partition(":")[0]) and (present == "cpu" or _works(present)):
+            yield torch.device(present)
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA, else Apple's MPS, else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    usable = [kind for kind, found in present.items() if found]
-    usable += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    if name != "auto" and name not in usable:
-        raise InputError(f"device {name} is not available here; choose auto, {', '.join(usable)}")
-    return torch.device(usable[0] if name == "auto" else name)
+    """`auto` is a CUDA card that works, else Apple's MPS, else the CPU."""
+    if device := next(_usable(name), None):
+        return device
+    raise InputError(
+        f"device {name} is not available here; choose auto, {', '.join(map(str, _usable('auto')))}"
+    )
 
 
 def every_device(name: str) -> list[torch.device]:
-    """For a build: all CUDA devices, unless `name` picks one."""
-    device = choose_device(name)
-    if device != torch.device("cuda"):
-        return [device]
-    return [torch.device("cuda", number) for number in range(torch.cuda.device_count())]
+    """For a build: all CUDA cards that work, unless `name` picks one."""
+    best = choose_device(name)
+    return [device for device in _usable(name) if device.type == best.type]
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[Any]:
+    """Hold this while using `device`. torch crashes if two threads use MPS at once."""
+    return _mps_lock if device.type == "mps" else nullcontext()
+
+
+@cache
+def runs_triton(device: torch.device) -> bool:
+    """Whether Triton's kernels can run there. The first call takes seconds, so ask only when one is due."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < TRITON_CAPABILITY:
+        return False
+    try:
+        from triton.runtime import driver
+
+        # This builds Triton's launcher, which needs a C compiler, Python's headers and a writable cache.
+        driver.active.get_current_target()
+    except Exception as error:  # Each of those fails with another type.
+        log.info("aligning on the CPU, as Triton cannot run here (%s)", first_line(error))
+        return False
+    return True

@@ -1,6 +1,5 @@
 """Threads that each take whole jobs: the kernels release the GIL, and small jobs split badly."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +8,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 import numpy as np
 import torch
 
+from homsearch.runtime.cores import usable_cores
 from homsearch.runtime.errors import InputError
 
 Progress = Callable[[int, int], None]  # Called with the work done and the work in all.
@@ -27,7 +27,7 @@ def no_stages(stage: str) -> Progress:
 def thread_count(threads: int | None) -> int:
     """`threads`, or the cores that this process may use."""
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     if threads < 1:
         raise InputError(f"threads is {threads}; choose 1 or more")
     return threads
@@ -63,22 +63,28 @@ def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], threads: i
         _worker.cancelled = cancelled
 
     pool = ThreadPoolExecutor(threads, initializer=start_worker)
+    interrupted = False
     try:
         yield from pool.map(function, items, buffersize=8 * threads)
+    except KeyboardInterrupt, SystemExit:
+        interrupted = True  # A worker may be compiling a kernel, which cannot be stopped.
+        raise
     finally:
         cancelled[-1].set()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
         torch.set_num_threads(torch_threads)
 
 
 def in_batches[T](items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
     """Group neighbours until their sizes reach `budget`."""
-    batch, total = [], 0
+    batch = []
+    total = 0
     for item in items:
         batch.append(item)
         total += size(item)
         if total >= budget:
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
     if batch:
         yield batch

@@ -1,5 +1,6 @@
 """Running MAFFT, BLAST+ and HH-suite."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -26,7 +27,11 @@ def require(*programs: str) -> None:
 
 def run(*command: object, text: str = "", folder: Path | None = None) -> str:
     """The output of a program that reads `text`, run in `folder`."""
-    done = subprocess.run(list(map(str, command)), input=text, cwd=folder, capture_output=True, text=True)
+    private = os.environ | {"BLAST_USAGE_REPORT": "false"}  # Or BLAST+ tells NCBI about every run.
+    done = subprocess.run(
+        list(map(str, command)), input=text, cwd=folder, env=private, capture_output=True,
+        encoding="utf-8", errors="replace",
+    )  # fmt: skip
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         raise ProgramError(f"{command[0]} failed: {cause}")

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from homsearch.models.esm import cpu_ops
 from homsearch.runtime import simd
+from homsearch.runtime.parallel import stop_if_cancelled
 
 Precision = Literal["int8", "bf16", "fp32"]
 START, END = 0, 2
@@ -159,6 +160,7 @@ class Trunk(nn.Module):
         residues = torch.from_numpy(np.flatnonzero(tokens > END)).to(device)
         outputs = []
         for number, layer in enumerate(self.layers, 1):
+            stop_if_cancelled()
             x = layer(x, packing)
             if number in self.taps:
                 outputs.append(F.layer_norm(x.index_select(0, residues), [self.width]))
