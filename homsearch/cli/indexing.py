@@ -38,6 +38,9 @@ def build_index(
     files: Files,
     index: Annotated[Path | None, Option(metavar="DIR", help="Default: index/<first file's stem>.")] = None,
     model: ModelName = "default",
+    vectors: Annotated[
+        bool | None, Option("--vectors/--no-vectors", help="Embed every protein. Default: up to 5M residues.")
+    ] = None,
     compact: Annotated[
         bool, Option("--compact", help="A third of the size, for a little sensitivity.")
     ] = False,
@@ -67,7 +70,7 @@ def build_index(
 ) -> None:
     """Embed proteins into an index. Run it again to resume."""
     built = homsearch.build_index(
-        files, index=index, model=model, compact=compact, regions=regions, find_regions=find_regions,
+        files, index=index, model=model, vectors=vectors, compact=compact, regions=regions, find_regions=find_regions,
         device=device, threads=threads, scheduler=scheduler, force=force, progress=Meter,
         features=features, labels=labels, label_task=label_task, structure_pairs=structure_pairs,
         structure_cutoff=structure_cutoff, dimensions=dimensions, learning_rate=learning_rate,

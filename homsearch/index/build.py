@@ -26,6 +26,7 @@ from homsearch.runtime.files import replacing
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 log = logging.getLogger(__name__)
+EMBEDDED_RESIDUES = 5_000_000  # Up to this size, a build makes vectors unless it is told not to.
 
 
 def default_folder(source: Source | Protein) -> Path:
@@ -84,6 +85,7 @@ def build_index(
     *,
     index: str | Path | None = None,
     model: str | Path = "default",
+    vectors: bool | None = None,
     compact: bool = False,
     regions: Source | None = None,
     find_regions: bool = False,
@@ -125,6 +127,17 @@ def build_index(
         build = f"{spool.digest}-{loaded.checksum if loaded else fitting.digest}" + "-compact" * compact
         if _claim(folder, build, force):
             log.info("%s is up to date", folder)
+            return Index(folder)
+        if (
+            loaded
+            and loaded.kind.aligns
+            and not (spool.residues <= EMBEDDED_RESIDUES if vectors is None else vectors)
+        ):
+            with writing(folder):
+                _claim(folder, build, force)
+                _mark_unfinished(folder, build)
+                plain = Writer(folder, loaded, None, workers, compact)
+                plain.commit(plain.store(spool), build, skipped)
             return Index(folder)
         writer = loaded and _writer(folder, loaded, device, threads, scheduler, compact)
         with writing(folder):

@@ -23,7 +23,10 @@ class Database:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self.shards = shards
         self.firsts = np.cumsum([0, *(shard.entry.proteins for shard in shards)]).tolist()
-        self.lengths = np.concatenate([np.diff(shard.offsets) for shard in shards])
+        self.lengths = np.empty(self.firsts[-1], np.int64)
+        for shard, first in zip(shards, self.firsts, strict=False):
+            self.lengths[first : first + shard.entry.proteins] = np.diff(shard.offsets)
+            shard.release()
         self._large = sum(shard.entry.bytes for shard in shards) > MAPPED_BYTES
         self._read = 0
 
@@ -37,21 +40,32 @@ class Database:
     def repeats(self) -> dict[int, int]:
         """For each protein whose identifier came before, which occurrence it is."""
         hashes = self.table("id_hashes")
-        order = np.argsort(hashes, kind="stable")
+        ordered = np.sort(hashes)
+        numbers = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
+        order = numbers[np.argsort(hashes[numbers], kind="stable")]
         turn = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
         return dict(zip(order[turn > 0].tolist(), (turn[turn > 0] + 1).tolist(), strict=True))
 
-    def read(self, number: int) -> tuple[Protein, Embedding]:
-        """The second protein called `x` comes back as `x#2`."""
+    def _place(self, number: int) -> tuple[Shard, int]:
         which = bisect_right(self.firsts, number) - 1
-        protein, embedding = self.shards[which].read(number - self.firsts[which])
-        self._count_reading(1, len(protein.sequence))
-        if number in self.repeats:
-            protein = replace(protein, id=f"{protein.id}#{self.repeats[number]}")
-        return protein, embedding
+        self._count_reading(1, int(self.lengths[number]))
+        return self.shards[which], number - self.firsts[which]
+
+    def _named(self, protein: Protein, number: int) -> Protein:
+        if number not in self.repeats:
+            return protein
+        return replace(protein, id=f"{protein.id}#{self.repeats[number]}")
 
     def protein(self, number: int) -> Protein:
-        return self.read(number)[0]
+        """The second protein called `x` comes back as `x#2`."""
+        shard, local = self._place(number)
+        return self._named(shard.protein(local), number)
+
+    def read(self, number: int) -> tuple[Protein, Embedding]:
+        """A protein and its vectors, which the index must have."""
+        shard, local = self._place(number)
+        protein, embedding = shard.read(local)
+        return self._named(protein, number), embedding
 
     def by_shard(self, numbers: np.ndarray) -> Iterator[tuple[Shard, np.ndarray, np.ndarray]]:
         """Each shard that holds some of these proteins, their numbers in it, and their places in `numbers`.

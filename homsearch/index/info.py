@@ -5,6 +5,7 @@ from pathlib import Path
 
 from homsearch.index.manifest import find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
+from homsearch.index.parts import Part
 from homsearch.index.reader import model_of
 from homsearch.index.shard import Shard
 from homsearch.io.sequences import Skipped
@@ -38,8 +39,8 @@ def info(index: str | Path | None = None) -> IndexInfo:
             problems.append(str(error))
     try:
         model_of(folder, manifest)
-        if not problems:
-            Neighbours(folder, shards, manifest)
+        if manifest.has_vectors and not problems:
+            Neighbours([Part(folder)])
     except (BadIndexError, ModelError) as error:
         problems.append(str(error))
     own = "protembed" if manifest.metric == "l1" else "trained by the user"

@@ -1,6 +1,8 @@
 """FAISS's inverted lists, for a database that is too large to scan."""
 
 import math
+import mmap
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from homsearch.index.shard import Shard, damaged
+from homsearch.index.mapping import damaged, release
+from homsearch.index.shard import Shard
 from homsearch.runtime.files import file_checksum, replacing
 
 SCANNED_WINDOWS = 60_000  # What one search reads, about.
@@ -44,15 +47,23 @@ def write_inverted_lists(folder: Path, shards: Sequence[Shard], threads: int) ->
 
 
 class InvertedLists:
-    def __init__(self, folder: Path, stored: dict[str, Any]) -> None:
-        path = folder / stored["file"]
-        if not path.is_file() or file_checksum(path) != stored["checksum"]:
-            raise damaged(path, "it is missing or differs from what was written")
-        self.index: Any = faiss.read_index(str(path))
+    """The lists stay in the mapped file, so processes share them and a search reads only its own."""
 
-    def __call__(self, windows: np.ndarray, depth: int) -> np.ndarray:
+    def __init__(self, memory: mmap.mmap, path: Path, checksum: int) -> None:
+        self._bytes = np.frombuffer(memory, np.uint8)  # FAISS points into these without owning them.
+        found = 0
+        for start in range(0, len(memory), 1 << 26):
+            found = zlib.crc32(self._bytes[start : start + (1 << 26)].data, found)
+            release(memory)
+        if found != checksum:
+            raise damaged(path, "it differs from what was written")
+        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(memory))  # type: ignore[attr-defined]
+        self.index: Any = faiss.read_index(reader)
+
+    def __call__(self, windows: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         faiss.omp_set_num_threads(1)  # Per thread: queries run side by side.
         # At full depth, this probes every list.
         probes = max(self.index.nprobe, 8 * depth * self.index.nlist // self.index.ntotal)
         options = faiss.SearchParametersIVF(nprobe=probes)  # type: ignore[call-arg]
-        return self.index.search(windows.astype(np.float32), depth, params=options)[1]
+        products, found = self.index.search(windows.astype(np.float32), depth, params=options)
+        return -products, found

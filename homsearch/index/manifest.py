@@ -8,16 +8,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from homsearch.index.shard import ShardEntry, damaged
+from homsearch.index.mapping import damaged, opened
+from homsearch.index.shard import ShardEntry
 from homsearch.io.sequences import Skipped
 from homsearch.models.windows import Metric
 from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.files import replacing
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"  # Names the build that is under way, or was killed.
 OWN_MODEL = "model-{checksum}"  # A copy of a user's model, so that the index can travel.
+VECTOR_CACHE = "vectors.sqlite"
 DEFAULT_FOLDER = Path("index")
 INDEX_VARIABLE = "HOMSEARCH_INDEX"
 
@@ -29,11 +31,17 @@ class Manifest:
     inputs: str  # A digest of the records, to recognise a repeated build.
     shards: list[ShardEntry]
     neighbours: dict[str, Any] | None  # The FAISS file of a large index, and its checksum.
-    decoys: dict[str, Any]
+    decoys: dict[str, Any] | None  # Only for a model that ranks by distance.
     skipped: list[Skipped]
     metric: Metric = "cosine"
     compact: bool = False
+    origin: str | None = None  # The digest of the records of `build-index`, which `add` leaves as it is.
+    shard_residues: int | None = None  # Fixed at the start, so that embedding resumes after an `add`.
     homsearch_format: int = FORMAT
+
+    @property
+    def has_vectors(self) -> bool:
+        return all(entry.has_vectors for entry in self.shards)
 
 
 def _checksum(content: dict[str, Any]) -> int:
@@ -55,8 +63,10 @@ def read_manifest(folder: Path) -> Manifest:
             )
         source = shlex.quote(str(folder)) if folder.is_file() else "FASTA"
         raise BadIndexError(f"{folder} is not an index; make one with `homsearch build-index {source}`")
+    with opened(path) as file:
+        text = file.read()
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
         if (version := content["homsearch_format"]) > FORMAT:
             raise BadIndexError(
                 f"{folder} has index format {version}; upgrade homsearch (this one reads {FORMAT})"
@@ -67,6 +77,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise damaged(path, "it is not a homsearch manifest") from None
     content["shards"] = [ShardEntry(**entry) for entry in content["shards"]]
     content["skipped"] = [Skipped(**record) for record in content["skipped"]]
+    if version < 3 and "-" in content["inputs"]:  # These formats kept the origin only until an `add`.
+        content["origin"] = content["inputs"].partition("-")[0]
     return Manifest(**content)
 
 

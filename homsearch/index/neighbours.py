@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import Words
-from homsearch.index.manifest import Manifest
-from homsearch.index.shard import Shard
+from homsearch.index.parts import Part
 from homsearch.runtime.kernels import kernel
 from homsearch.runtime.simd import LANES, dot4, item, load, store
 
 EXACT_WINDOWS = 250_000  # Past this many, a scan would cost more than the alignments.
 DEEPEST = 8  # Windows fetched for each protein wanted, at which a search stops trying for more.
-Search = Callable[[np.ndarray, int], np.ndarray]  # For each window, the numbers of the nearest, or -1.
+# For each window, how far the nearest stored windows are (by any rising measure), and their numbers or -1.
+Search = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
 
 @kernel
@@ -36,32 +35,58 @@ class Scan:
     """Exact inner products. FAISS takes several times as long for the same bytes."""
 
     def __init__(self, stored: np.ndarray) -> None:
-        self.count, padded = len(stored), np.pad(stored, ((0, -len(stored) % LANES), (0, 0)))
+        self.count = len(stored)
+        padded = np.pad(stored, ((0, -len(stored) % LANES), (0, 0)))
         self.offsets = -128 * padded.sum(1, dtype=np.int32)  # Undoes the 128 added to a query.
         self.blocks = padded.view(np.int32).reshape(len(padded) // LANES, LANES, -1).transpose(0, 2, 1).copy()
 
-    def __call__(self, windows: np.ndarray, depth: int) -> np.ndarray:
-        found, keys = np.empty((len(windows), depth), np.int64), np.empty(len(self.offsets), np.int64)
+    def __call__(self, windows: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        found = np.empty((len(windows), depth), np.int64)
+        keys = np.empty(len(self.offsets), np.int64)
         for row, window in zip(found, (windows ^ np.int8(-128)).view(np.int32), strict=True):
             _keys(self.blocks, self.offsets, window, keys)
             keys[: self.count].partition(depth - 1)
-            row[:] = np.sort(keys[:depth]) & 0xFFFFFFFF
-        return found
+            row[:] = np.sort(keys[:depth])
+        return found >> 32, found & 0xFFFFFFFF
 
 
-def _scan_l1(stored: np.ndarray, windows: np.ndarray, depth: int) -> np.ndarray:
+def _scan_l1(stored: np.ndarray, windows: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
     import faiss
 
     faiss.omp_set_num_threads(1)  # Per thread: queries run side by side.
-    return faiss.knn(windows.astype(np.float32), stored, depth, faiss.METRIC_L1)[1]
+    return faiss.knn(windows.astype(np.float32), stored, depth, faiss.METRIC_L1)
+
+
+def _search_of(part: Part) -> Search:
+    if part.inverted_lists and (entry := part.manifest.neighbours):
+        from homsearch.index.inverted import InvertedLists  # Importing FAISS would slow every start.
+
+        return InvertedLists(part.inverted_lists, part.folder / entry["file"], entry["checksum"])
+    stored = np.concatenate([shard.windows() for shard in part.shards])
+    return partial(_scan_l1, stored.astype(np.float32)) if part.manifest.metric == "l1" else Scan(stored)
+
+
+def _search_all(
+    searches: Sequence[Search], sizes: Sequence[int], windows: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest among several parts, whose windows are numbered one part after another."""
+    distances, numbers = [], []
+    for search, size, end in zip(searches, sizes, np.cumsum(sizes), strict=True):
+        apart, found = search(windows, min(depth, size))
+        distances.append(apart)
+        numbers.append(np.where(found < 0, -1, found + end - size))
+    apart, found = np.hstack(distances), np.hstack(numbers)
+    order = np.argsort(apart, kind="stable")[:, :depth]
+    return np.take_along_axis(apart, order, 1), np.take_along_axis(found, order, 1)
 
 
 @kernel
-def _first_turns(found: NDArray[np.int64], owners: NDArray[np.int32]) -> NDArray[np.int64]:
+def _first_turns(found: NDArray[np.int64], owners: NDArray[np.int32], proteins: int) -> NDArray[np.int64]:
     """The places in `found` where a protein turns up for the first time."""
-    seen, first = np.zeros(owners[-1] + 1, np.bool_), np.zeros(len(found), np.bool_)
+    seen = np.zeros(proteins, np.bool_)
+    first = np.zeros(len(found), np.bool_)
     for place, window in enumerate(found):
-        if window >= 0 and not seen[owners[window]]:
+        if window >= 0 and owners[window] >= 0 and not seen[owners[window]]:
             seen[owners[window]] = first[place] = True
     return np.flatnonzero(first)
 
@@ -77,27 +102,25 @@ class Near(NamedTuple):
 class Neighbours:
     """Ranks a database's proteins by their windows' similarity to a query's."""
 
-    def __init__(self, folder: Path, shards: Sequence[Shard], manifest: Manifest) -> None:
-        counts = np.concatenate([np.diff(shard.data["window_offsets"]) for shard in shards])
-        self.owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        self.firsts = np.cumsum(counts) - counts
-        if manifest.neighbours:
-            from homsearch.index.inverted import InvertedLists  # Importing FAISS would slow every start.
-
-            self.search: Search = InvertedLists(folder, manifest.neighbours)
-            return
-        stored = np.concatenate([shard.windows() for shard in shards])
-        l1 = manifest.metric == "l1"
-        self.search = partial(_scan_l1, stored.astype(np.float32)) if l1 else Scan(stored)
+    def __init__(self, parts: Sequence[Part]) -> None:
+        counts = np.concatenate([np.diff(s.data["window_offsets"]) for part in parts for s in part.shards])
+        kept = np.concatenate([part.kept for part in parts])
+        # The protein of each window; -1 where another part holds the same record.
+        self.owners = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32).repeat(counts)
+        self.firsts = (np.cumsum(counts) - counts)[kept]
+        searches = list(map(_search_of, parts))
+        sizes = [sum(len(shard.data["windows"]) for shard in part.shards) for part in parts]
+        self.search: Search = searches[0] if len(parts) == 1 else partial(_search_all, searches, sizes)
 
     def nearest(self, windows: np.ndarray, count: int) -> Near:
         """Up to `count` proteins, best first. The windows take turns, so each domain gets its share."""
-        count, total = min(count, len(self.firsts)), len(self.owners)
+        count = min(count, len(self.firsts))
+        total = len(self.owners)
         depth = max(32, (1 + min(len(windows), 3)) * count // len(windows))  # Proteins turn up repeatedly.
         everyone = count == len(self.firsts)
         while True:
-            found = self.search(windows, min(depth, total)).T.ravel()
-            places = _first_turns(found, self.owners)[:count]
+            found = self.search(windows, min(depth, total))[1].T.ravel()
+            places = _first_turns(found, self.owners, len(self.firsts))[:count]
             # Long proteins have many windows each, so digging for the last few would cost most of all.
             if len(places) == count or depth >= total or depth * len(windows) >= DEEPEST * count or everyone:
                 break

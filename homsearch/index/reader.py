@@ -1,16 +1,22 @@
-"""An index, opened for reading."""
+"""An index, or several as one, opened for reading."""
 
 import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from homsearch.index.database import Database
-from homsearch.index.manifest import OWN_MODEL, Manifest, find_index, read_manifest
+from homsearch.index.manifest import OWN_MODEL, Manifest, find_index
 from homsearch.index.neighbours import Neighbours
-from homsearch.index.shard import Shard
+from homsearch.index.parts import Part, by_kept_shard, open_parts
+from homsearch.index.shard import Shard, lacks_vectors
 from homsearch.io.sequences import Source, Sources, as_list
 from homsearch.models.model import SHIPPED, Model, load_model
-from homsearch.runtime.errors import BadIndexError, ModelError
+from homsearch.runtime.errors import ModelError
 
 
 def model_of(folder: Path, manifest: Manifest) -> Model:
@@ -22,32 +28,64 @@ def model_of(folder: Path, manifest: Manifest) -> Model:
         raise ModelError(f"{folder} needs the model {source}, which cannot be loaded: {remedy}") from None
     if model.checksum != manifest.model_checksum:
         raise ModelError(
-            f"{folder} was built with other weights than {source} now has; rebuild it with --force"
+            f"{folder} was built with other weights than {source} has; rebuild it with --model and --force"
         )
     return model
 
 
-class Index:
-    """What the folder held when it was opened; a later `add` or rebuild does not disturb it."""
+def _joint_manifest(parts: Sequence[Part], shards: Sequence[Shard]) -> Manifest:
+    """Decoys depend on the database's composition, so the largest part's fit stands for all."""
+    return replace(
+        max(parts, key=lambda part: len(part.kept)).manifest,
+        inputs=" ".join(part.manifest.inputs for part in parts),
+        shards=[shard.entry for shard in shards],
+        skipped=[record for part in parts for record in part.manifest.skipped],
+    )
 
-    def __init__(self, folder: str | Path | None = None) -> None:
-        self.folder = find_index(folder)
-        while True:
-            self.manifest = read_manifest(self.folder)
-            try:
-                shards = [Shard(self.folder / entry.file, entry) for entry in self.manifest.shards]
-                self.neighbours = Neighbours(self.folder, shards, self.manifest)
-                break
-            except BadIndexError:
-                if read_manifest(self.folder) == self.manifest:  # Else a writer just finished.
-                    raise
+
+class Index:
+    """What a folder held when it was opened; a later `add` or rebuild does not disturb it.
+
+    Several folders are searched as one database, in which a record that they share counts once. `folder`
+    is then the first of `folders`.
+
+    Raises:
+        InputError: If the folders were built with different models.
+    """
+
+    def __init__(self, folder: str | Path | Sequence[str | Path] | None = None) -> None:
+        self.folders = [find_index(one) for one in (as_list(folder) if folder else [None])]
+        self.folder = self.folders[0]
+        self.parts = open_parts(self.folders)
+        shards = [self._kept(shard, kept) for shard, kept in by_kept_shard(self.parts)]
+        self.manifest = _joint_manifest(self.parts, shards)
         self.database = Database(shards)
-        self.has_vectors = True
+        self.has_vectors = all(part.manifest.has_vectors for part in self.parts)
         self.owner: object = None  # Keeps a temporary folder alive.
+
+    @staticmethod
+    def _kept(shard: Shard, kept: np.ndarray) -> Shard:
+        if kept.all():
+            return shard
+        with tempfile.TemporaryDirectory(prefix="homsearch-", ignore_cleanup_errors=True) as scratch:
+            copy = shard.copy_into(Path(scratch), kept)  # Its memory map outlives the file.
+        copy.path = shard.path
+        return copy
 
     @cached_property
     def model(self) -> Model:
-        return model_of(self.folder, self.manifest)
+        return model_of(self.folder, self.parts[0].manifest)
+
+    @cached_property
+    def neighbours(self) -> Neighbours | None:
+        """Made on first use, from files that were mapped when the index was opened."""
+        return Neighbours(self.parts) if self.has_vectors else None
+
+    def require_vectors(self) -> None:
+        """For work that reads every protein's vectors."""
+        for part in self.parts:
+            if not part.manifest.has_vectors:
+                raise lacks_vectors(part.folder)
 
 
 def index_among(sources: Sources) -> Index | None:

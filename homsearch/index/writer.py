@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import tee
 from pathlib import Path
 
@@ -17,7 +17,7 @@ import numpy as np
 from homsearch.index.database import Database
 from homsearch.index.manifest import MANIFEST, OWN_MODEL, UNFINISHED, Manifest, write_manifest
 from homsearch.index.neighbours import EXACT_WINDOWS
-from homsearch.index.shard import Shard, text_hash, write_shard
+from homsearch.index.shard import Shard, write_shard, write_shard_without_vectors
 from homsearch.index.spool import Spool
 from homsearch.io.sequences import Protein, Skipped, first_few
 from homsearch.models.codebook import learn_codebook
@@ -33,6 +33,7 @@ from homsearch.stats.decoys import fit_decoy_tail
 log = logging.getLogger(__name__)
 LOCK = ".lock"
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
+PLAIN_SHARD_BYTES = 64 << 20  # Without vectors a shard is written in a second, so it can be large.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
 _OURS = re.compile(
     r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|(model|searches)-[0-9a-f]{32}"
@@ -79,7 +80,7 @@ class Writer:
         self,
         folder: Path,
         model: Model,
-        encoder: Encoder | RemoteEncoder,
+        encoder: Encoder | RemoteEncoder | None,
         threads: int,
         compact: bool = False,
     ) -> None:
@@ -110,6 +111,7 @@ class Writer:
 
     def _plans(self, spool: Spool) -> Iterator[_Plan]:
         size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
+        repeated = spool.repeated()
         remembered, room = set[str](), REMEMBERED_RESIDUES
         for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
             plan = _Plan(self._path(proteins), proteins, sum(len(protein.sequence) for protein in proteins))
@@ -118,15 +120,25 @@ class Writer:
                 plan.finished, plan.proteins = Shard(plan.path).verified(), []
             if not plan.finished:
                 plan.new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
-            for sequence in plan.new if spool.repeated else ():
-                if room > 0 and text_hash(sequence) in spool.repeated:
+            for sequence in plan.new if repeated else ():
+                if room > 0 and hash(sequence) in repeated:
                     plan.remember.append(sequence)
                     room -= len(sequence)
             remembered.update(plan.remember)
             yield plan
 
+    def store(self, spool: Spool) -> list[Shard]:
+        """Write shards without vectors."""
+        shards = []
+        for number, (headers, sequences) in enumerate(spool.chunks(PLAIN_SHARD_BYTES)):
+            digest = hashlib.sha256(f"{spool.digest} {PLAIN_SHARD_BYTES} {number}".encode()).hexdigest()
+            write_shard_without_vectors(path := self.folder / f"shard-{digest[:24]}.h5", headers, sequences)
+            shards.append(Shard(path))
+        return shards
+
     def embed(self, spool: Spool, progress: Progress) -> list[Shard]:
         """Write the shards that are missing. Identical sequences are embedded once."""
+        assert self.encoder
         plans, ahead = tee(self._plans(spool))  # The encoder goes on while a shard is written.
         embeddings = self.encoder.encode((sequence for plan in ahead for sequence in plan.new), self.threads)
         shards, done, total, remembered = [], 0, spool.residues, dict[str, Embedding]()
@@ -151,12 +163,14 @@ class Writer:
     def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
         """Calibrate, make these shards the index, and remove what it no longer needs."""
         model, database = self.model, Database(shards)
-        tail = fit_decoy_tail(
-            database.read, len(database), lambda decoys: self.encoder.encode(decoys, self.threads), model
-        )
+        decoys = None
+        if not model.kind.aligns and (encoder := self.encoder):
+            encode = partial(encoder.encode, threads=self.threads)
+            decoys = asdict(fit_decoy_tail(database.read, len(database), encode, model))
         neighbours = None
         if (
             model.kind.metric == "cosine"
+            and all(shard.entry.has_vectors for shard in shards)
             and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS
         ):
             from homsearch.index.inverted import write_inverted_lists
@@ -165,7 +179,7 @@ class Writer:
         entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
         if model.name is None:
             model.save(self.folder / own_model)
-        fields = inputs, entries, neighbours, asdict(tail), skipped, model.kind.metric, self.compact
+        fields = inputs, entries, neighbours, decoys, skipped, model.kind.metric, self.compact
         write_manifest(self.folder, Manifest(model.name, model.checksum, *fields))
         needed = {LOCK, own_model, neighbours and neighbours["file"], *(entry.file for entry in entries)}
         needed.add(model.settings.get("searches"))
@@ -175,7 +189,7 @@ class Writer:
                 with suppress(OSError):  # Windows keeps a file that a reader has mapped.
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
         if repeats := list(database.repeats):
-            names = first_few([database.read(number)[0].id for number in sorted(repeats)[:6]])
+            names = first_few([database.protein(number).id for number in sorted(repeats)[:6]])
             log.warning(
                 "%d identifier(s) occur more than once and get a number in hits: %s", len(repeats), names
             )
