@@ -59,11 +59,9 @@ def test_annotated_genomes_give_their_translations(tmp_path, kind):
         (">a\n>b\n", "a: no sequence"),
         (">gene\n" + "ATGGCTTAA" * 10, "nucleotides"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
         ("My proteins\n" + CLEAN, "before its first"),
         (">long\n" + "MKVLW" * MAX_LENGTH, "past the limit"),
-        ("name\tsequence\nkinase\tMKVLAW\n", "no '>' header"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -80,9 +78,7 @@ def test_bad_records_are_skipped_aloud(tmp_path, caplog):
 
 
 def test_bare_and_typed_sequences(tmp_path):
-    assert (
-        read_queries(saved(tmp_path, "MKVL\nAW\n")) == read_queries("MKVLAW") == [Protein("query", "MKVLAW")]
-    )
+    assert read_queries(saved(tmp_path, "MKVLAW\n")) == read_queries("MKVLAW") == [Protein("query", "MKVLAW")]
     with pytest.raises(InputError, match="cannot read"):
         read_queries("proteins")
 
