@@ -1,6 +1,9 @@
 """Commands that write or inspect an index."""
 
+import json
 import logging
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,18 +18,18 @@ from homsearch.cli.shared import (
     Force,
     IndexArgument,
     IndexFolder,
-    ModelName,
     RegionTable,
     Scheduler,
     Threads,
 )
-from homsearch.models.protembed.settings import LabelTask, ProtEmbedSettings
+from homsearch.models.protembed.settings import USUAL, LabelTask
+from homsearch.options import DEVICE
 
 if TYPE_CHECKING:
+    from homsearch.index.info import IndexInfo
     from homsearch.index.reader import Index
 
 log = logging.getLogger(__name__)
-USUAL = ProtEmbedSettings()
 
 
 def _announce(index: Index) -> None:
@@ -36,21 +39,36 @@ def _announce(index: Index) -> None:
 
 def build_index(
     files: Files,
-    index: Annotated[Path | None, Option(metavar="DIR", help="Default: index/<first file's stem>.")] = None,
-    model: ModelName = "default",
+    index: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: $HOMSEARCH_INDEX, else index/<first file's stem>.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME_OR_PATH",
+            help="fast, default, sensitive, idr, protembed, or a folder from `train`. "
+            "Default: the index's own, else default.",
+        ),
+    ] = None,
     vectors: Annotated[
-        bool | None, Option("--vectors/--no-vectors", help="Embed every protein. Default: up to 5M residues.")
+        bool | None,
+        Option(
+            "--vectors/--no-vectors",
+            help="Embed every protein now; also completes an index. Default: up to 5 million residues.",
+        ),
     ] = None,
     compact: Annotated[
         bool, Option("--compact", help="A third of the size, for a little sensitivity.")
     ] = False,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
-    device: Device = "auto",
+    device: Device = DEVICE,
     threads: Threads = None,
     scheduler: Scheduler = None,
     force: Force = False,
-    features: Annotated[str, Option(help="ProtEmbed: psiblast, hhsearch, or a table of hits.")] = "psiblast",
+    features: Annotated[
+        str, Option(help="ProtEmbed: psiblast, hhsearch, or a table of hits.")
+    ] = USUAL.features,
     labels: Annotated[
         Path | None, Option(metavar="TABLE", help="ProtEmbed: identifiers and classes.")
     ] = None,
@@ -68,13 +86,13 @@ def build_index(
     ] = None,
     sigma: Annotated[float, Option(help="ProtEmbed: a hit weighs exp(-E/sigma).")] = USUAL.sigma,
 ) -> None:
-    """Embed proteins into an index. Run it again to resume."""
+    """Make proteins searchable. Run it again to resume."""
     built = homsearch.build_index(
-        files, index=index, model=model, vectors=vectors, compact=compact, regions=regions, find_regions=find_regions,
-        device=device, threads=threads, scheduler=scheduler, force=force, progress=Meter,
-        features=features, labels=labels, label_task=label_task, structure_pairs=structure_pairs,
-        structure_cutoff=structure_cutoff, dimensions=dimensions, learning_rate=learning_rate,
-        epochs=epochs, sigma=sigma,
+        files, index=index, model=model, vectors=vectors, compact=compact, regions=regions,
+        find_regions=find_regions, device=device, threads=threads, scheduler=scheduler, force=force,
+        progress=Meter, features=features, labels=labels, label_task=label_task,
+        structure_pairs=structure_pairs, structure_cutoff=structure_cutoff, dimensions=dimensions,
+        learning_rate=learning_rate, epochs=epochs, sigma=sigma,
     )  # fmt: skip
     _announce(built)
 
@@ -84,11 +102,11 @@ def add(
     index: IndexFolder = None,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
-    device: Device = "auto",
+    device: Device = DEVICE,
     threads: Threads = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Add proteins to an index, embedding only the new ones."""
+    """Add new proteins to an index, and replace corrected ones."""
     extended = homsearch.add_to_index(
         files, index=index, regions=regions, find_regions=find_regions, device=device, threads=threads,
         scheduler=scheduler, progress=Meter,
@@ -99,7 +117,7 @@ def add(
 def merge(
     indexes: Annotated[list[Path], Argument(metavar="INDEX...", help="Indexes built with one model.")],
     index: Annotated[Path, Option(metavar="DIR", help="The new index.")],
-    device: Device = "auto",
+    device: Device = DEVICE,
     threads: Threads = None,
     force: Force = False,
 ) -> None:
@@ -107,14 +125,30 @@ def merge(
     _announce(homsearch.merge_indexes(indexes, index=index, device=device, threads=threads, force=force))
 
 
-def info(index: IndexArgument = None, named: IndexFolder = None) -> None:
+def _lines(found: IndexInfo) -> Iterator[tuple[str, object]]:
+    for name in ("folder", "format", "model", "proteins", "residues", "shards", "bytes", "search"):
+        yield name, getattr(found, name)
+    yield "vectors", "yes" if found.vectors else "no"
+    yield "cache", f"{found.cache_bytes} bytes"
+    for path in found.sources:
+        yield "source", f"{path} (changed since)" if path in found.changed_sources else path
+    for record in found.skipped:
+        yield "skipped", f"{record.id} ({record.reason})"
+    for problem in found.problems or ["intact"]:
+        yield "files", problem
+
+
+def info(
+    index: IndexArgument = None,
+    named: IndexFolder = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
     """Show what an index holds, and check its files."""
     found = homsearch.info(index or named)
-    for name in ("folder", "format", "model", "proteins", "residues", "shards", "bytes", "search"):
-        echo(f"{name:<9}{getattr(found, name)}")
-    for record in found.skipped:
-        echo(f"skipped  {record.id} ({record.reason})")
-    for line in found.problems or ["intact"]:
-        echo(f"files    {line}")
+    if as_json:
+        echo(json.dumps(asdict(found), indent=1, default=str))
+    else:
+        # As bytes, because a path need not be valid text.
+        echo("\n".join(f"{name:<9}{value}" for name, value in _lines(found)).encode(errors="surrogateescape"))
     if found.problems:
         raise Exit(1)

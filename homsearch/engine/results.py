@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 from homsearch.engine.hits import Result
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.reader import Index
+from homsearch.index.shard import text_hash
 from homsearch.io.queries import HomologSet, first_of
 from homsearch.io.sequences import Protein
 from homsearch.models.idr.finding import refuse_proteomes
@@ -18,16 +20,37 @@ from homsearch.runtime.remote import kept_open, remote_map
 TASK_QUERIES = 64
 
 
-def _search_part(common: tuple[Any, ...], part: Sequence[Protein | HomologSet] | range) -> list[Result]:
+class _Address(NamedTuple):
+    """An index as a cluster's worker finds it. Shards are named by their content."""
+
+    folders: tuple[Path, ...]
+    shards: int  # A hash of their names.
+
+    @classmethod
+    def of(cls, index: Index) -> _Address:
+        names = " ".join(entry.file for entry in index.manifest.shards)
+        return cls(tuple(folder.absolute() for folder in index.folders), text_hash(names))
+
+    def open(self) -> Index:
+        index = Index(self.folders)
+        if _Address.of(index) != self:
+            raise BadIndexError(f"the workers see another index at {index.folder}; they need the same folder")
+        return index
+
+
+def _search_part(
+    common: tuple[_Address, _Address | None, str, Options], part: Sequence[Protein | HomologSet] | range
+) -> list[Result]:
     """On a cluster's worker. `common` names the database, and the index that holds the queries, if any."""
-    folders, inputs, device, options = common
-    searcher, others = kept_open(
-        (folders, inputs, device),
-        lambda: (Searcher(folders[0], device=device, threads=1), list(map(Index, folders[1:]))),
+    database, stored, device, options = common
+    searcher, queries = kept_open(
+        (database, stored, device),
+        lambda: (Searcher(database.open(), device=device, threads=1), stored.open() if stored else None),
     )
-    if tuple(index.manifest.inputs for index in (searcher.index, *others)) != inputs:
-        raise BadIndexError(f"the workers see another index at {folders[0]}; they need the same folder")
-    return list(searcher.search(Stored(others[0], part) if isinstance(part, range) else part, options))
+    if isinstance(part, range):
+        assert queries
+        return list(searcher.search(Stored(queries, part), options))
+    return list(searcher.search(part, options))
 
 
 class Results:
@@ -51,24 +74,28 @@ class Results:
             raise InputError("disordered regions have no alignment, so --min-coverage does not apply")
         if index.model.kind.takes_regions and not isinstance(queries, Stored):
             refuse_proteomes(map(first_of, queries))
-        self.searcher, self.queries, self.options = searcher, queries, options
-        self.progress, self.scheduler = progress, scheduler
+        index.check_sources()
+        if isinstance(queries, Stored):
+            queries.index.check_sources()
+        self.searcher = searcher
+        self.queries = queries
+        self.options = options
+        self.progress = progress
+        self.scheduler = scheduler
 
     def __len__(self) -> int:
         return len(self.queries)
 
     def __iter__(self) -> Iterator[Result]:
-        report, queries = self.progress("searching"), self.queries
+        report = self.progress("searching")
+        queries = self.queries
         if not self.scheduler:
             yield from self.searcher.search(queries, self.options, report)
             return
-        indexes = [self.searcher.index, *([queries.index] if isinstance(queries, Stored) else [])]
-        folders, inputs = zip(
-            *((index.folder.absolute(), index.manifest.inputs) for index in indexes), strict=True
-        )
+        stored = _Address.of(queries.index) if isinstance(queries, Stored) else None
         listed = queries.numbers if isinstance(queries, Stored) else queries
         parts = (listed[k : k + TASK_QUERIES] for k in range(0, len(listed), TASK_QUERIES))
-        common = folders, inputs, self.searcher.asked_device, self.options
+        common = _Address.of(self.searcher.index), stored, self.searcher.asked_device, self.options
         for done, result in enumerate(
             chain.from_iterable(remote_map(self.scheduler, _search_part, common, parts)), 1
         ):

@@ -10,6 +10,7 @@ import numpy as np
 from homsearch.align.blosum import Letters, surplus_bits
 from homsearch.align.choice import Kernel
 from homsearch.align.sweep import Profile
+from homsearch.index.names import Names
 from homsearch.index.shard import Shard
 from homsearch.io.sequences import Protein
 from homsearch.models.embedding import Embedding
@@ -34,17 +35,14 @@ class Database:
         return len(self.lengths)
 
     def table(self, name: str) -> np.ndarray:
-        return np.concatenate([shard.data[name] for shard in self.shards])
+        joined = np.concatenate([shard.data[name] for shard in self.shards])
+        for shard in self.shards if self._large else ():
+            shard.release()
+        return joined
 
     @cached_property
-    def repeats(self) -> dict[int, int]:
-        """For each protein whose identifier came before, which occurrence it is."""
-        hashes = self.table("id_hashes")
-        ordered = np.sort(hashes)
-        numbers = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
-        order = numbers[np.argsort(hashes[numbers], kind="stable")]
-        turn = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
-        return dict(zip(order[turn > 0].tolist(), (turn[turn > 0] + 1).tolist(), strict=True))
+    def names(self) -> Names:
+        return Names(self.table("id_hashes"))
 
     def _place(self, number: int) -> tuple[Shard, int]:
         which = bisect_right(self.firsts, number) - 1
@@ -52,9 +50,8 @@ class Database:
         return self.shards[which], number - self.firsts[which]
 
     def _named(self, protein: Protein, number: int) -> Protein:
-        if number not in self.repeats:
-            return protein
-        return replace(protein, id=f"{protein.id}#{self.repeats[number]}")
+        name = self.names.of(number, protein.id)
+        return protein if name == protein.id else replace(protein, id=name)
 
     def protein(self, number: int) -> Protein:
         """The second protein called `x` comes back as `x#2`."""

@@ -1,20 +1,26 @@
 """Describing and checking an index."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from homsearch.index.manifest import find_index, read_manifest
+from homsearch.index.manifest import VECTOR_CACHE, find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.parts import Part
 from homsearch.index.reader import model_of
 from homsearch.index.shard import Shard
+from homsearch.index.sources import SourceFiles
 from homsearch.io.sequences import Skipped
 from homsearch.runtime.errors import BadIndexError, ModelError
 
 
 @dataclass(frozen=True)
 class IndexInfo:
-    """`problems` is empty when every file is intact and the model is at hand."""
+    """`problems` is empty when every file is intact and the model is at hand.
+
+    `bytes` counts the whole folder, with the `cache_bytes` of vectors that searches have kept in it.
+    `changed_sources` are those of `sources` that differ from when the index was built.
+    """
 
     folder: Path
     format: int
@@ -23,36 +29,58 @@ class IndexInfo:
     residues: int
     shards: int
     bytes: int
+    vectors: bool
+    cache_bytes: int
     search: str
+    sources: list[Path]
+    changed_sources: list[Path]
     skipped: list[Skipped]
     problems: list[str]
 
 
+def _size(path: Path) -> int:
+    with suppress(OSError):  # A search or a build may have just removed it.
+        return path.stat().st_size if path.is_file() else 0
+    return 0
+
+
 def info(index: str | Path | None = None) -> IndexInfo:
-    """Read the whole index, and compare it with its checksums."""
+    """Read the whole index, and compare it with its checksums.
+
+    Raises:
+        BadIndexError: If the folder has no readable manifest.
+    """
     folder = find_index(index)
-    manifest, shards, problems = read_manifest(folder), [], []
+    manifest = read_manifest(folder)
+    problems = []
     for entry in manifest.shards:
         try:
-            shards.append(Shard(folder / entry.file, entry).verified())
+            Shard(folder / entry.file, entry).verified()
         except BadIndexError as error:
             problems.append(str(error))
+    model = manifest.model or "unknown"
     try:
-        model_of(folder, manifest)
+        loaded = model_of(folder, manifest)
+        model = loaded.name or (loaded.encoder if loaded.kind.learns_from_database else "trained by the user")
         if manifest.has_vectors and not problems:
             Neighbours([Part(folder)])
     except (BadIndexError, ModelError) as error:
         problems.append(str(error))
-    own = "protembed" if manifest.metric == "l1" else "trained by the user"
+    search = "inverted lists" if manifest.neighbours else "exact"
+    sources = SourceFiles(folder, manifest)
     return IndexInfo(
         folder=folder,
         format=manifest.homsearch_format,
-        model=f"{manifest.model or own} ({manifest.model_checksum})",
+        model=f"{model} ({manifest.model_checksum})",
         proteins=sum(entry.proteins for entry in manifest.shards),
         residues=sum(entry.residues for entry in manifest.shards),
         shards=len(manifest.shards),
-        bytes=sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()),
-        search="inverted lists" if manifest.neighbours else "exact",
+        bytes=sum(map(_size, folder.rglob("*"))),
+        vectors=manifest.has_vectors,
+        cache_bytes=_size(folder / VECTOR_CACHE),
+        search=search if manifest.has_vectors else "scan",
+        sources=sources.paths,
+        changed_sources=sources.changed(),
         skipped=manifest.skipped,
         problems=problems,
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import zlib
 from dataclasses import asdict, dataclass
@@ -19,6 +20,7 @@ FORMAT = 3
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"  # Names the build that is under way, or was killed.
 OWN_MODEL = "model-{checksum}"  # A copy of a user's model, so that the index can travel.
+SOURCES = "sources.json"
 VECTOR_CACHE = "vectors.sqlite"
 DEFAULT_FOLDER = Path("index")
 INDEX_VARIABLE = "HOMSEARCH_INDEX"
@@ -77,9 +79,17 @@ def read_manifest(folder: Path) -> Manifest:
         raise damaged(path, "it is not a homsearch manifest") from None
     content["shards"] = [ShardEntry(**entry) for entry in content["shards"]]
     content["skipped"] = [Skipped(**record) for record in content["skipped"]]
-    if version < 3 and "-" in content["inputs"]:  # These formats kept the origin only until an `add`.
-        content["origin"] = content["inputs"].partition("-")[0]
+    if version < 3 and (built := re.match("([0-9a-f]{32})-", content["inputs"])):
+        content["origin"] = built[1]  # These formats show it only until an `add`.
     return Manifest(**content)
+
+
+def manifest_if_any(folder: Path) -> Manifest | None:
+    """For a writer, which may replace a missing or damaged index."""
+    try:
+        return read_manifest(folder)
+    except BadIndexError:
+        return None
 
 
 def find_index(folder: str | Path | None) -> Path:

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.align.sweep import Words
+from homsearch.index.inverted import InvertedLists
 from homsearch.index.parts import Part
 from homsearch.runtime.kernels import kernel
+from homsearch.runtime.openmp import load_faiss
 from homsearch.runtime.simd import LANES, dot4, item, load, store
 
 EXACT_WINDOWS = 250_000  # Past this many, a scan would cost more than the alignments.
@@ -21,7 +23,8 @@ Search = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 @kernel
 def _keys(blocks: Words, offsets: Words, window: Words, out: NDArray[np.int64]) -> None:
     """For each stored window, a number that sorts by falling similarity and ends in the window's own."""
-    words, sums = blocks.shape[1], np.empty(LANES, np.int32)
+    words = blocks.shape[1]
+    sums = np.empty(LANES, np.int32)
     for first in range(0, len(offsets), LANES):
         total = load(offsets, first, LANES)
         for w in range(words):
@@ -51,16 +54,12 @@ class Scan:
 
 
 def _scan_l1(stored: np.ndarray, windows: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-    import faiss
-
-    faiss.omp_set_num_threads(1)  # Per thread: queries run side by side.
+    faiss = load_faiss()
     return faiss.knn(windows.astype(np.float32), stored, depth, faiss.METRIC_L1)
 
 
 def _search_of(part: Part) -> Search:
     if part.inverted_lists and (entry := part.manifest.neighbours):
-        from homsearch.index.inverted import InvertedLists  # Importing FAISS would slow every start.
-
         return InvertedLists(part.inverted_lists, part.folder / entry["file"], entry["checksum"])
     stored = np.concatenate([shard.windows() for shard in part.shards])
     return partial(_scan_l1, stored.astype(np.float32)) if part.manifest.metric == "l1" else Scan(stored)

@@ -14,6 +14,7 @@ from homsearch.index.manifest import OWN_MODEL, Manifest, find_index
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.parts import Part, by_kept_shard, open_parts
 from homsearch.index.shard import Shard, lacks_vectors
+from homsearch.index.sources import SourceFiles
 from homsearch.io.sequences import Source, Sources, as_list
 from homsearch.models.model import SHIPPED, Model, load_model
 from homsearch.runtime.errors import ModelError
@@ -80,6 +81,16 @@ class Index:
     def neighbours(self) -> Neighbours | None:
         """Made on first use, from files that were mapped when the index was opened."""
         return Neighbours(self.parts) if self.has_vectors else None
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files that `build-index` read, as far as they are known."""
+        return [path for part in self.parts for path in SourceFiles(part.folder, part.manifest).paths]
+
+    def check_sources(self) -> None:
+        """Raise BadIndexError if a file has changed since the index was built from it."""
+        for part in self.parts if self.owner is None else ():
+            SourceFiles(part.folder, part.manifest).check()
 
     def require_vectors(self) -> None:
         """For work that reads every protein's vectors."""

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import mmap
+import shlex
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -268,4 +269,5 @@ class Shard:
 
 
 def lacks_vectors(folder: Path) -> InputError:
-    return InputError(f"{folder} has no vectors; add them with `homsearch build-index {folder} --vectors`")
+    command = shlex.join(["homsearch", "build-index", str(folder), "--vectors"])
+    return InputError(f"{folder} has no vectors; add them with `{command}`")

@@ -2,21 +2,22 @@
 
 import hashlib
 import logging
-import re
-import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from itertools import tee
 from pathlib import Path
+from typing import Any
 
-import filelock
 import numpy as np
 
 from homsearch.index.database import Database
-from homsearch.index.manifest import MANIFEST, OWN_MODEL, UNFINISHED, Manifest, write_manifest
+from homsearch.index.folder import SHARD_NAME, remove_all_but
+from homsearch.index.inverted import write_inverted_lists
+from homsearch.index.manifest import OWN_MODEL, VECTOR_CACHE, Manifest, manifest_if_any, write_manifest
 from homsearch.index.neighbours import EXACT_WINDOWS
+from homsearch.index.replaced import set_aside_models, set_aside_proteins
 from homsearch.index.shard import Shard, write_shard, write_shard_without_vectors
 from homsearch.index.spool import Spool
 from homsearch.io.sequences import Protein, Skipped, first_few
@@ -26,41 +27,18 @@ from homsearch.models.encoder import Encoder
 from homsearch.models.model import Model
 from homsearch.models.remote import RemoteEncoder
 from homsearch.runtime.errors import BadIndexError
-from homsearch.runtime.files import PARTIAL
 from homsearch.runtime.parallel import Progress, in_batches
 from homsearch.stats.decoys import fit_decoy_tail
 
 log = logging.getLogger(__name__)
-LOCK = ".lock"
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
 PLAIN_SHARD_BYTES = 64 << 20  # Without vectors a shard is written in a second, so it can be large.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
-_OURS = re.compile(
-    r"shard-[0-9a-f]{24}\.h5|neighbours-([0-9a-f]{8}|new)\.faiss|(model|searches)-[0-9a-f]{32}"
-)
-_LEFTOVER = re.compile(rf"({_OURS.pattern}|{MANIFEST}|{UNFINISHED})\.\d+\{PARTIAL}|{LOCK}")
 
 
-def holds_anything(folder: Path) -> bool:
-    """Scratch files of a killed run do not count."""
-    return folder.is_dir() and any(not _LEFTOVER.fullmatch(path.name) for path in folder.iterdir())
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Hold the folder's lock, and explain a failed write."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder / LOCK, blocking=False):
-            yield
-    except filelock.Timeout:
-        raise BadIndexError(
-            f"another homsearch is writing {folder}; wait for it, or choose another --index"
-        ) from None
-    except OSError as error:
-        raise BadIndexError(
-            f"cannot write {folder}: {error.strerror}; finished work is kept, so fix that and run this again"
-        ) from None
+def _shard_residues(residues: int) -> int:
+    """How large to make the shards with vectors, for a database of this size."""
+    return min(max(residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
 
 
 @dataclass
@@ -76,6 +54,8 @@ class _Plan:
 
 
 class Writer:
+    """Writes in a folder whose lock the caller holds. Without an encoder, it cannot `embed`."""
+
     def __init__(
         self,
         folder: Path,
@@ -84,7 +64,10 @@ class Writer:
         threads: int,
         compact: bool = False,
     ) -> None:
-        self.folder, self.model, self.encoder, self.threads = folder, model, encoder, threads
+        self.folder = folder
+        self.model = model
+        self.encoder = encoder
+        self.threads = threads
         self.compact = compact
 
     def _path(self, proteins: Sequence[Protein]) -> Path:
@@ -109,10 +92,10 @@ class Writer:
             learn_codebook(part["windows"]),
         ]
 
-    def _plans(self, spool: Spool) -> Iterator[_Plan]:
-        size = min(max(spool.residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
+    def _plans(self, spool: Spool, size: int) -> Iterator[_Plan]:
         repeated = spool.repeated()
-        remembered, room = set[str](), REMEMBERED_RESIDUES
+        remembered = set[str]()
+        room = REMEMBERED_RESIDUES
         for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
             plan = _Plan(self._path(proteins), proteins, sum(len(protein.sequence) for protein in proteins))
             with suppress(BadIndexError):
@@ -136,17 +119,21 @@ class Writer:
             shards.append(Shard(path))
         return shards
 
-    def embed(self, spool: Spool, progress: Progress) -> list[Shard]:
+    def embed(self, spool: Spool, progress: Progress, shard_residues: int | None = None) -> list[Shard]:
         """Write the shards that are missing. Identical sequences are embedded once."""
         assert self.encoder
-        plans, ahead = tee(self._plans(spool))  # The encoder goes on while a shard is written.
+        size = shard_residues or _shard_residues(spool.residues)
+        plans, ahead = tee(self._plans(spool, size))  # The encoder goes on while a shard is written.
         embeddings = self.encoder.encode((sequence for plan in ahead for sequence in plan.new), self.threads)
-        shards, done, total, remembered = [], 0, spool.residues, dict[str, Embedding]()
+        shards = []
+        remembered: dict[str, Embedding] = {}
+        done, total = 0, spool.residues
         for plan in plans:
             total -= plan.residues - sum(map(len, plan.new))
             fresh = {}
             for sequence, embedding in zip(plan.new, embeddings, strict=False):
-                fresh[sequence], done = embedding, done + len(sequence)
+                fresh[sequence] = embedding
+                done += len(sequence)
                 progress(done, total)
             # Copies, as an embedding keeps its whole batch alive.
             remembered |= {
@@ -160,36 +147,72 @@ class Writer:
         next(embeddings, None)  # Lets the encoder wind up.
         return shards
 
-    def commit(self, shards: Sequence[Shard], inputs: str, skipped: list[Skipped]) -> None:
-        """Calibrate, make these shards the index, and remove what it no longer needs."""
-        model, database = self.model, Database(shards)
-        decoys = None
-        if not model.kind.aligns and (encoder := self.encoder):
-            encode = partial(encoder.encode, threads=self.threads)
-            decoys = asdict(fit_decoy_tail(database.read, len(database), encode, model))
-        neighbours = None
-        if (
-            model.kind.metric == "cosine"
-            and all(shard.entry.has_vectors for shard in shards)
-            and sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS
-        ):
-            from homsearch.index.inverted import write_inverted_lists
+    def _decoys(self, database: Database) -> dict[str, Any] | None:
+        """A model that aligns brings its own calibration."""
+        if self.model.kind.aligns:
+            return None
+        assert self.encoder
+        encode = partial(self.encoder.encode, threads=self.threads)
+        return asdict(fit_decoy_tail(database.read, len(database), encode, self.model))
 
-            neighbours = write_inverted_lists(self.folder, shards, self.threads)
-        entries, own_model = [shard.entry for shard in shards], OWN_MODEL.format(checksum=model.checksum)
-        if model.name is None:
-            model.save(self.folder / own_model)
-        fields = inputs, entries, neighbours, decoys, skipped, model.kind.metric, self.compact
-        write_manifest(self.folder, Manifest(model.name, model.checksum, *fields))
-        needed = {LOCK, own_model, neighbours and neighbours["file"], *(entry.file for entry in entries)}
-        needed.add(model.settings.get("searches"))
-        for path in self.folder.iterdir():
-            ours = path.name == UNFINISHED or _OURS.fullmatch(path.name) or _LEFTOVER.fullmatch(path.name)
-            if ours and path.name not in needed:
-                with suppress(OSError):  # Windows keeps a file that a reader has mapped.
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
-        if repeats := list(database.repeats):
-            names = first_few([database.protein(number).id for number in sorted(repeats)[:6]])
+    def _inverted_lists(self, shards: Sequence[Shard]) -> dict[str, Any] | None:
+        large = sum(len(shard.data["windows"]) for shard in shards) > EXACT_WINDOWS
+        if large and self.model.kind.metric == "cosine" and all(shard.entry.has_vectors for shard in shards):
+            return write_inverted_lists(self.folder, shards, self.threads)
+        return None
+
+    def commit(
+        self,
+        shards: Sequence[Shard],
+        inputs: str,
+        skipped: list[Skipped],
+        *,
+        origin: str | None = None,
+        continues: Manifest | None = None,
+        resumes: bool = False,
+    ) -> None:
+        """Make these shards the index, and remove or set aside what it no longer needs.
+
+        `continues` is the manifest of the index that is being extended. With it, or with `resumes`, unlisted
+        shards are the work of a stopped embedding of these proteins, and stay until that is complete.
+        """
+        database = Database(shards)
+        shard_residues = _shard_residues(sum(shard.entry.residues for shard in shards))
+        if continues and continues.shard_residues and shard_residues < 2 * continues.shard_residues:
+            shard_residues = continues.shard_residues
+        manifest = Manifest(
+            model=self.model.name,
+            model_checksum=self.model.checksum,
+            inputs=inputs,
+            shards=[shard.entry for shard in shards],
+            neighbours=self._inverted_lists(shards),
+            decoys=self._decoys(database),
+            skipped=skipped,
+            metric=self.model.kind.metric,
+            compact=self.compact,
+            origin=continues.origin if continues else origin,
+            shard_residues=shard_residues,
+        )
+        own_model = OWN_MODEL.format(checksum=manifest.model_checksum)
+        if self.model.name is None:
+            self.model.save(self.folder / own_model)
+        old = manifest_if_any(self.folder)
+        set_aside_proteins(self.folder, old, shards)
+        write_manifest(self.folder, manifest)
+        set_aside_models(self.folder, own_model)
+        self._tidy(old, manifest, keep_unlisted=bool(continues or resumes) and not manifest.has_vectors)
+        if len(repeats := database.names.repeats()):
+            names = first_few([database.protein(number).id for number in repeats[:6].tolist()])
             log.warning(
                 "%d identifier(s) occur more than once and get a number in hits: %s", len(repeats), names
             )
+
+    def _tidy(self, old: Manifest | None, new: Manifest, *, keep_unlisted: bool) -> None:
+        needed: set[str | None] = {entry.file for entry in new.shards}
+        needed |= {new.neighbours["file"] if new.neighbours else None, self.model.settings.get("searches")}
+        if old and old.model_checksum == new.model_checksum:
+            needed.add(VECTOR_CACHE)  # Its entries are named by their sequences, so they stay valid.
+        if keep_unlisted:
+            present = {path.name for path in self.folder.iterdir() if SHARD_NAME.fullmatch(path.name)}
+            needed |= present - {entry.file for entry in (old.shards if old else ())}
+        remove_all_but(self.folder, needed)

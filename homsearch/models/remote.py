@@ -25,7 +25,8 @@ class RemoteEncoder:
     """Embeds on the workers. The vectors come back, so they need no folder in common."""
 
     def __init__(self, model: Model, scheduler: str, device: str) -> None:
-        self.common, self.scheduler = (model, model.checksum, device), scheduler
+        self.common = model, model.checksum, device
+        self.scheduler = scheduler
 
     def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]:
         tasks = in_batches(sequences, len, TASK_RESIDUES)

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -13,8 +13,6 @@ from homsearch.runtime.extras import optional
 from homsearch.runtime.parallel import in_order
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
-R = TypeVar("R")
 CONNECT_SECONDS = 10
 _opened: dict[Hashable, Any] = {}
 _opening = threading.Lock()

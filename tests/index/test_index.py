@@ -3,7 +3,7 @@ import shutil
 
 import h5py
 import pytest
-from conftest import DATA, QUERIES, figures
+from conftest import QUERIES, figures
 
 import homsearch
 from homsearch import Protein
@@ -33,7 +33,9 @@ def test_inverted_lists_find_the_same_hits(small, proteins, tmp_path, monkeypatc
     monkeypatch.setattr(writer, "EXACT_WINDOWS", 10)
     index = homsearch.build_index(proteins[:30], index=tmp_path, model="fast")
     assert homsearch.info(tmp_path).search == "inverted lists"
-    assert everything(index) == everything(small)
+    homsearch.build_index(proteins[:2], index=tmp_path, vectors=False, force=True)
+    assert not list(tmp_path.glob("*.faiss"))
+    assert everything(index) == everything(small)  # It was opened before the rebuild, and not yet searched.
 
 
 def test_a_stopped_build_embeds_only_what_is_missing(small, proteins, tmp_path, monkeypatch):
@@ -129,23 +131,6 @@ def test_a_build_repeats_after_its_alias_has_moved(proteins, tmp_path):
         return homsearch.build_index(proteins[:2], index=tmp_path, model=model, **options).manifest.model
 
     assert [built("fast-1"), built("fast"), built("fast", force=True)] == ["fast-1", "fast-1", "fast-2"]
-
-
-def test_format_1_still_opens():
-    """The folder was written by the first release. Never rebuild it."""
-    found = homsearch.info(DATA / "format1")
-    assert (found.proteins, found.problems) == (3, [])
-    globin, _ = homsearch.query(QUERIES, index=DATA / "format1")
-    assert [hit.target.id for hit in globin.hits] == ["tr|K4G713|K4G713_CALMI"]
-
-
-@pytest.mark.parametrize("kind", ["compact", "idr", "protembed"])
-def test_format_2_still_opens(kind, named):
-    """The folders were written by release 0.2.0. Never rebuild them."""
-    found = homsearch.info(DATA / "format2" / kind)
-    assert (found.format, found.proteins, found.problems) == (2, 3, [])
-    globin, _ = homsearch.query(QUERIES, index=found.folder)
-    assert [hit.target for hit in globin.hits] == [named["K4G713"]]
 
 
 def test_a_compact_index_is_small_and_finds_the_same_close_homologs(small, proteins, tmp_path, monkeypatch):

@@ -10,8 +10,9 @@ from homsearch import Protein
 from homsearch.io.sequences import read_proteins
 from homsearch.models.protembed import cache
 from homsearch.models.protembed.domains import cut
+from homsearch.models.protembed.hhsearch import HhSearch
 from homsearch.models.protembed.learning import class_task, descend, learn
-from homsearch.models.protembed.psiblast import LINK, PsiBlast, last_rounds
+from homsearch.models.protembed.psiblast import LINK, PsiBlast, last_rounds, may_be_cut
 from homsearch.runtime.errors import InputError
 
 SETS = list(read_proteins(DATA / "sets.fa"))
@@ -179,3 +180,31 @@ def test_missing_programs_and_misplaced_options_get_one_line(tmp_path):
     assert error.count("\n") == 1 and "apt install ncbi-blast+ hhsuite" in error
     assert "--model protembed" in run(*words, "--sigma", 3, ok=False).stderr
     assert not (tmp_path / "i").exists()
+
+
+@pytest.fixture(scope="module")
+def large_family():
+    rng, parent = np.random.default_rng(0), np.array(list(NEW.sequence[:50]))
+    return ["".join(np.where(rng.random(50) < 0.1, rng.permutation(parent), parent)) for _ in range(520)]
+
+
+def test_psiblast_reports_all_of_a_large_family(large_family):
+    (links,) = PsiBlast(large_family).search(large_family[:1])
+    assert len(set(links["target"])) == 520
+
+
+def test_hhsearch_reports_all_of_a_large_family(large_family):
+    program = HhSearch(large_family)
+    program.use(large_family, program.profiles(large_family[:1]) * 520)
+    (links,) = program.search(large_family[:1])
+    assert len(set(links["target"])) == 520
+
+
+def test_kept_searches_that_stopped_at_500_targets_are_run_again(tmp_path):
+    def hits(count):
+        def search(batch):
+            return [np.array([(k, 0, (0, 9), (0, 9)) for k in range(count)], LINK)]
+
+        return len(cache.cached_map(search, ["MK"], tmp_path, 1, lambda *_: None, may_be_cut)[0])
+
+    assert [hits(500), hits(520), hits(3)] == [500, 520, 520]

@@ -7,6 +7,7 @@ from distributed import Client, LocalCluster
 
 import homsearch
 from homsearch.index import writer
+from homsearch.index.reader import Index
 from homsearch.models import remote as remote_encoder
 from homsearch.runtime.errors import ProgramError
 
@@ -51,3 +52,11 @@ def test_a_bad_address_is_one_line(small, proteins):
     assert "Dask scheduler" in run("query", small, "--index", small, "--scheduler", "no://x", ok=False).stderr
     with pytest.raises(ProgramError, match="cannot reach"):
         homsearch.add_to_index(proteins[40], index=small, scheduler="no://x")
+
+
+def test_a_cluster_completes_an_index_and_searches_several_as_one(cluster, small, proteins, tmp_path):
+    homsearch.build_index(proteins[28:33], index=tmp_path, model="fast", vectors=False)
+    assert homsearch.build_index(tmp_path, vectors=True, scheduler=cluster.scheduler_address).has_vectors
+    both = Index([small, tmp_path])
+    there = homsearch.query(proteins[27:33], index=both, scheduler=cluster.scheduler_address)
+    assert figures(there) == figures(homsearch.query(proteins[27:33], index=both)) != []

@@ -22,12 +22,11 @@ class LinearEncoder:
     batch_tokens = BATCH_RESIDUES
 
     def __init__(self, model: Model) -> None:
-        part, self.sigma = model.part("protembed"), model.settings["sigma"]
-        self.domains, self.weights, self.points = (
-            Domains(part["bounds"], part["offsets"]),
-            part["w"],
-            part["points"],
-        )
+        part = model.part("protembed")
+        self.sigma = model.settings["sigma"]
+        self.domains = Domains(part["bounds"], part["offsets"])
+        self.weights = part["w"]
+        self.points = part["points"]
         references = [
             letters.tobytes().decode() for letters in np.split(part["letters"], part["offsets"][1:-1])
         ]

@@ -18,6 +18,7 @@ from homsearch.models.protembed.encoder import PROGRAMS
 from homsearch.models.protembed.hhsearch import HhSearch
 from homsearch.models.protembed.inputs import read_links, read_structure_pairs
 from homsearch.models.protembed.learning import Task, class_task, learn, ranking_task
+from homsearch.models.protembed.psiblast import may_be_cut
 from homsearch.models.protembed.settings import ProtEmbedSettings
 from homsearch.models.windows import round_l1
 from homsearch.runtime import programs
@@ -54,7 +55,8 @@ class Fitting:
 
     def __init__(self, proteins: Sequence[Protein], settings: ProtEmbedSettings) -> None:
         programs.require(*PROGRAMS[settings.program].PROGRAMS)
-        self.settings, self.sequences = settings, list(dict.fromkeys(p.sequence for p in proteins))
+        self.settings = settings
+        self.sequences = list(dict.fromkeys(p.sequence for p in proteins))
         places = {sequence: number for number, sequence in enumerate(self.sequences)}
         numbers = {protein.id: places[protein.sequence] for protein in proteins}
         tabled = settings.table or settings.labels or settings.structure_pairs
@@ -79,7 +81,8 @@ class Fitting:
         """Each protein's hits, and the arrays that the program needs for later queries."""
         if self.links:
             return self.links, {}
-        name, kept = self.settings.program, {}
+        name = self.settings.program
+        kept = {}
         program = PROGRAMS[name](self.sequences)
         if isinstance(program, HhSearch):
             profiles = cached_map(
@@ -90,18 +93,21 @@ class Fitting:
                 "profiles": np.concatenate(profiles),
                 "profile_offsets": np.cumsum([0, *map(len, profiles)]),
             }
-        return cached_map(program.search, self.sequences, cache / name, threads, progress(name)), kept
+        links = cached_map(program.search, self.sequences, cache / name, threads, progress(name), may_be_cut)
+        return links, kept
 
     def _tasks(
         self, evalues: csr_array, features: csr_array, domains: Domains
     ) -> tuple[list[Task], csr_array]:
         """The main task and the auxiliary ones, and the features with any rows that those add."""
-        size, hits = len(domains), evalues.tocoo()
+        size = len(domains)
+        hits = evalues.tocoo()
         tasks = _pair_task(np.stack(hits.coords, 1)[hits.data < RELATED], np.arange(size), size)
         if len(pairs := domains.at(self.pairs)):
             tasks += _pair_task(np.r_[pairs, pairs[:, ::-1]], np.unique(pairs), size)
         if self.labels:
-            members, labels = domains.at(np.array(list(self.labels))), list(self.labels.values())
+            members = domains.at(np.array(list(self.labels)))
+            labels = list(self.labels.values())
             classes = np.unique([label.superfamily for label in labels], return_inverse=True)[1]
             centroids = self.settings.label_task == "centroids"
             tasks.append(class_task(members, classes, size if centroids else None))
@@ -110,7 +116,8 @@ class Fitting:
 
     def fit(self, cache: Path, threads: int, progress: Stages) -> Model:
         """`cache` is a folder for the searches of these very proteins."""
-        settings, (links, kept) = self.settings, self._search(cache, threads, progress)
+        settings = self.settings
+        links, kept = self._search(cache, threads, progress)
         whole = {*self.labels, *self.pairs.ravel().tolist()}  # A label or a structure is of the whole record.
         cuts = [
             [0, len(sequence)] if k in whole else cut(len(sequence), links[k])

@@ -8,6 +8,7 @@ import numpy as np
 from homsearch.models.protembed.psiblast import LINK, PsiBlast, link
 from homsearch.runtime import programs
 
+ALIGNMENTS = 4  # HHsearch's default number for one target.
 LARGEST_EVALUE = 10  # As PSI-BLAST's.
 
 
@@ -45,10 +46,12 @@ class HhSearch(PsiBlast):
         new = [sequence for sequence in sequences if sequence not in self.known]
         profiles = dict(zip(new, self.profiles(new), strict=True)) if new else {}
         command = "hhsearch", "-i", "stdin", "-d", "db", "-o", "/dev/null", "-blasttab", "stdout"
+        rows_allowed = ALIGNMENTS * self.most_targets
+        options = "-norealign", "-Z", rows_allowed, "-B", rows_allowed, "-cpu", 1, "-v", 0
         found = []
         for sequence in sequences:
             text = profiles.get(sequence, self.known.get(sequence, np.empty(0))).tobytes().decode()
-            table = programs.run(*command, "-norealign", "-cpu", 1, "-v", 0, text=text, folder=self.folder)
+            table = programs.run(*command, *options, text=text, folder=self.folder)
             rows = (line.split("\t") for line in table.splitlines())
             links = np.array([link(int(row[1][1:]), row[10], *row[6:10]) for row in rows], LINK)
             found.append(links[links["evalue"] <= LARGEST_EVALUE])

@@ -12,12 +12,18 @@ from homsearch.runtime.errors import ProgramError
 # A protein's hits. Spans are 0-based and half-open.
 LINK = np.dtype([("target", "i4"), ("evalue", "f8"), ("span", "i4", 2), ("target_span", "i4", 2)])
 ROUNDS = 6
+FORMER_LIMIT = 500  # Both programs' own limit on a query's hits, at which older kept searches were cut.
 INCLUSION = 0.002  # PSI-BLAST's own bar for joining a profile.
 
 
 def link(target: int, evalue: str, start: str, end: str, target_start: str, target_end: str) -> tuple:
     """A row of LINK from a table's cells."""
     return target, float(evalue), (int(start) - 1, int(end)), (int(target_start) - 1, int(target_end))
+
+
+def may_be_cut(links: np.ndarray) -> bool:
+    """Whether these hits stop just at the limit: PSI-BLAST's counts targets, and HHsearch's rows."""
+    return FORMER_LIMIT in (len(links), len(np.unique(links["target"])))
 
 
 def last_rounds(output: str, count: int) -> list[list[list[str]]]:
@@ -38,11 +44,15 @@ class PsiBlast:
         programs.require(*self.PROGRAMS)
         self._scratch = TemporaryDirectory(prefix="homsearch-")
         self.folder = Path(self._scratch.name)
+        self.most_targets = max(len(references), FORMER_LIMIT)
         command = "makeblastdb", "-dbtype", "prot", "-title", "db", "-out", "db"
         programs.run(*command, text=programs.numbered_fasta(references), folder=self.folder)
 
     def _cells(self, sequences: Sequence[str], columns: str) -> list[list[list[str]]]:
-        command = "psiblast", "-db", "db", "-num_iterations", ROUNDS, "-outfmt", f"7 sseqid evalue {columns}"
+        command = (
+            "psiblast", "-db", "db", "-num_iterations", ROUNDS, "-max_target_seqs", self.most_targets,
+            "-outfmt", f"7 sseqid evalue {columns}",
+        )  # fmt: skip
         try:
             output = programs.run(*command, text=programs.numbered_fasta(sequences), folder=self.folder)
         except ProgramError as error:

@@ -1,12 +1,11 @@
 """ProtEmbed's options. This module imports nothing heavy, as the command line reads its defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from homsearch.runtime.errors import InputError
 
-PROTEMBED = "protembed"
 LabelTask = Literal["ranking", "centroids"]
 
 
@@ -25,10 +24,16 @@ class ProtEmbedSettings:
     sigma: float = 1.0
 
     def __post_init__(self) -> None:
+        if self.label_task not in get_args(LabelTask):
+            raise InputError(f"label-task is {self.label_task}; choose ranking or centroids")
         if not 32 <= self.size <= 2048:
             raise InputError(f"dimensions is {self.size}; choose from 32 to 2048")
         if self.epochs_for(1) < 1 or not (0 < self.rate < 10 and self.sigma > 0):
             raise InputError("epochs must be 1 or more, learning-rate between 0 and 10, and sigma above 0")
+
+    def following(self, former: dict[str, Any]) -> ProtEmbedSettings:
+        """For learning an index's model anew: without options, the `former` model's settings stay."""
+        return replace(self, features=former["program"], sigma=former["sigma"]) if self == USUAL else self
 
     @property
     def program(self) -> str:
@@ -52,3 +57,11 @@ class ProtEmbedSettings:
     def epochs_for(self, domains: int) -> int:
         """The paper's 150, or as many draws for each domain as 150 give 11,000 domains."""
         return min(150, 1 + domains // 75) if self.epochs is None else self.epochs
+
+
+USUAL = ProtEmbedSettings()
+
+
+def must_be_learned(model: str | Path) -> bool:
+    """Whether this name asks for a model that is learned from the database, and so cannot be loaded."""
+    return model == "protembed"
