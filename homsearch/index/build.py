@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -34,19 +33,20 @@ from homsearch.index.reader import Index, model_of
 from homsearch.index.shard import Shard, text_hash
 from homsearch.index.sources import SourceFiles, fingerprint
 from homsearch.index.spool import Spool
-from homsearch.index.writer import Writer
+from homsearch.index.writer import StreamEncoder, Writer
 from homsearch.io.sequences import Protein, Skipped, Source, Sources, as_list, first_few, read_proteins
 from homsearch.models.encoder import Encoder
 from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import ALIASES, Model, load_model, versions_of
 from homsearch.models.protembed.settings import USUAL, LabelTask, ProtEmbedSettings, must_be_learned
 from homsearch.models.remote import RemoteEncoder
-from homsearch.options import DEVICE, MODEL
 from homsearch.runtime.devices import every_device
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 log = logging.getLogger(__name__)
+MODEL = "default"
+DEVICE = "auto"
 EMBEDDED_RESIDUES = 5_000_000  # Up to this size, a build makes vectors unless it is told not to.
 PLAIN = "-plain"  # Ends the name of an unfinished build without vectors.
 
@@ -67,7 +67,7 @@ class _Job:
 
     def writer(self, model: Model, compact: bool, *, embeds: bool) -> Writer:
         """Only one that embeds loads the model's trunk."""
-        encoder: Encoder | RemoteEncoder | None = None
+        encoder: StreamEncoder | None = None
         if embeds and self.scheduler:
             encoder = RemoteEncoder(model, self.scheduler, self.device)
         elif embeds:
@@ -100,6 +100,15 @@ def default_folder(source: object) -> Path:
         raise InputError("proteins that come from no file need `index` to name a folder")
     name = "stdin" if str(source) == "-" else re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(source).name)
     return DEFAULT_FOLDER / Path(name).stem
+
+
+def _opened(folder: Path) -> Index:
+    """The index that a command has just written."""
+    index = Index(folder)
+    if len(repeats := index.database.names.repeats()):
+        names = first_few([index.database.protein(number).id for number in repeats[:6].tolist()])
+        log.warning("%d identifier(s) occur more than once and get a number in hits: %s", len(repeats), names)
+    return index
 
 
 def _refuse_another_index(folder: Path, build: str, force: bool) -> None:
@@ -159,13 +168,9 @@ def _complete(job: _Job, compact: bool) -> Index:
             if compact and _is_mixed(old.manifest, compact):
                 raise InputError(f"{job.folder} has vectors that are not compact; rebuild it with --force")
             writer = job.writer(old.model, compact or old.manifest.compact, embeds=True)
-            shards: list[Shard] = []
-            for has_vectors, run in groupby(old.database.shards, lambda shard: shard.entry.has_vectors):
-                if has_vectors:
-                    shards += run
-                    continue
-                with job.spool(protein for shard in run for protein in shard.proteins()) as spool:
-                    shards += writer.embed(spool, job.progress("embedding"), old.manifest.shard_residues)
+            shards = writer.complete(
+                old.database.shards, job.progress("embedding"), old.manifest.shard_residues
+            )
             writer.commit(shards, old.manifest.inputs, old.manifest.skipped, continues=old.manifest)
     return Index(job.folder)
 
@@ -310,7 +315,7 @@ def build_index(
     records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.kind.takes_regions))
     with job.spool(records) as spool:
         _build(job, spool, skipped, loaded, settings, vectors=vectors, compact=compact, force=force)
-    built = Index(folder)
+    built = _opened(folder)
     if built.manifest.origin == spool.digest:  # Else another build has just replaced it.
         SourceFiles(folder, built.manifest).record(files)
     return built
@@ -381,7 +386,7 @@ def add_to_index(
                 skipped = old.manifest.skipped + [record for record in skipped if record not in known]
                 writer.commit(shards, inputs, skipped, continues=old.manifest)
         SourceFiles(folder, old.manifest).refresh(files)
-    return Index(folder)
+    return _opened(folder)
 
 
 def merge_indexes(
@@ -423,4 +428,4 @@ def merge_indexes(
         log.info("%d record(s) were in more than one index, and are kept once", shared)
     if not all(shard.entry.has_vectors for shard in shards):
         job.say_without_vectors(model, shards)
-    return Index(folder)
+    return _opened(folder)

@@ -21,9 +21,11 @@ from homsearch.runtime.errors import ModelError
 
 
 def model_of(folder: Path, manifest: Manifest) -> Model:
-    source = manifest.model or folder / OWN_MODEL.format(checksum=manifest.model_checksum)
+    own = folder / OWN_MODEL.format(checksum=manifest.model_checksum)
+    source = manifest.model or own
     try:
-        model = load_model(source)
+        # By its path, as a folder of the user's could have a shipped model's name.
+        model = replace(load_model(SHIPPED / manifest.model if manifest.model else own), name=manifest.model)
     except ModelError as error:
         remedy = "upgrade homsearch" if manifest.model and not (SHIPPED / manifest.model).is_dir() else error
         raise ModelError(f"{folder} needs the model {source}, which cannot be loaded: {remedy}") from None

@@ -1,14 +1,13 @@
 """Changing an index: new shards go in beside the old ones, and the manifest changes last."""
 
 import hashlib
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
-from itertools import tee
+from itertools import groupby, tee
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,17 +19,14 @@ from homsearch.index.neighbours import EXACT_WINDOWS
 from homsearch.index.replaced import set_aside_models, set_aside_proteins
 from homsearch.index.shard import Shard, write_shard, write_shard_without_vectors
 from homsearch.index.spool import Spool
-from homsearch.io.sequences import Protein, Skipped, first_few
+from homsearch.io.sequences import Protein, Skipped
 from homsearch.models.codebook import learn_codebook
 from homsearch.models.embedding import Embedding
-from homsearch.models.encoder import Encoder
 from homsearch.models.model import Model
-from homsearch.models.remote import RemoteEncoder
 from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.parallel import Progress, in_batches
 from homsearch.stats.decoys import fit_decoy_tail
 
-log = logging.getLogger(__name__)
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
 PLAIN_SHARD_BYTES = 64 << 20  # Without vectors a shard is written in a second, so it can be large.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
@@ -39,6 +35,10 @@ REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shar
 def _shard_residues(residues: int) -> int:
     """How large to make the shards with vectors, for a database of this size."""
     return min(max(residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
+
+
+class StreamEncoder(Protocol):
+    def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]: ...
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Writer:
         self,
         folder: Path,
         model: Model,
-        encoder: Encoder | RemoteEncoder | None,
+        encoder: StreamEncoder | None,
         threads: int,
         compact: bool = False,
     ) -> None:
@@ -147,11 +147,27 @@ class Writer:
         next(embeddings, None)  # Lets the encoder wind up.
         return shards
 
-    def _decoys(self, database: Database) -> dict[str, Any] | None:
+    def complete(
+        self, shards: Sequence[Shard], progress: Progress, shard_residues: int | None = None
+    ) -> list[Shard]:
+        """The same proteins in the same order, with those that lack vectors embedded."""
+        complete: list[Shard] = []
+        for has_vectors, run in groupby(shards, lambda shard: shard.entry.has_vectors):
+            if has_vectors:
+                complete += run
+                continue
+            with closing(
+                Spool((protein for shard in run for protein in shard.proteins()), self.folder)
+            ) as spool:
+                complete += self.embed(spool, progress, shard_residues)
+        return complete
+
+    def _decoys(self, shards: Sequence[Shard]) -> dict[str, Any] | None:
         """A model that aligns brings its own calibration."""
         if self.model.kind.aligns:
             return None
         assert self.encoder
+        database = Database(shards)
         encode = partial(self.encoder.encode, threads=self.threads)
         return asdict(fit_decoy_tail(database.read, len(database), encode, self.model))
 
@@ -176,7 +192,6 @@ class Writer:
         `continues` is the manifest of the index that is being extended. With it, or with `resumes`, unlisted
         shards are the work of a stopped embedding of these proteins, and stay until that is complete.
         """
-        database = Database(shards)
         shard_residues = _shard_residues(sum(shard.entry.residues for shard in shards))
         if continues and continues.shard_residues and shard_residues < 2 * continues.shard_residues:
             shard_residues = continues.shard_residues
@@ -186,7 +201,7 @@ class Writer:
             inputs=inputs,
             shards=[shard.entry for shard in shards],
             neighbours=self._inverted_lists(shards),
-            decoys=self._decoys(database),
+            decoys=self._decoys(shards),
             skipped=skipped,
             metric=self.model.kind.metric,
             compact=self.compact,
@@ -201,11 +216,6 @@ class Writer:
         write_manifest(self.folder, manifest)
         set_aside_models(self.folder, own_model)
         self._tidy(old, manifest, keep_unlisted=bool(continues or resumes) and not manifest.has_vectors)
-        if len(repeats := database.names.repeats()):
-            names = first_few([database.protein(number).id for number in repeats[:6].tolist()])
-            log.warning(
-                "%d identifier(s) occur more than once and get a number in hits: %s", len(repeats), names
-            )
 
     def _tidy(self, old: Manifest | None, new: Manifest, *, keep_unlisted: bool) -> None:
         needed: set[str | None] = {entry.file for entry in new.shards}

@@ -12,6 +12,7 @@ from conftest import DATA, fasta
 import homsearch
 from homsearch import Protein
 from homsearch.index import build, writer
+from homsearch.index.embedded import with_vectors
 from homsearch.index.reader import Index
 from homsearch.io.names import distinct_names
 from homsearch.io.sequences import read_proteins
@@ -115,6 +116,20 @@ def test_merging_keeps_shared_records_once_and_all_vectors(small, proteins, tmp_
     assert held(merged) == proteins[:33] and not merged.has_vectors
     assert homsearch.build_index(merged.folder, vectors=True).has_vectors
     assert embedded == [protein.sequence for protein in proteins[30:33]]
+
+
+def test_a_temporary_copy_gets_the_missing_vectors(small, proteins, tmp_path):
+    plain(proteins[30:32], tmp_path)
+    both, asked = Index([tmp_path, small]), []
+    vectors = Index(small).database.read(0)[1]
+
+    def embed(sequences):
+        asked.extend(sequences)
+        return [replace(vectors, residues=np.zeros((len(s), 32), np.int8)) for s in sequences]
+
+    copy = with_vectors(both, embed)
+    assert copy.has_vectors and held(copy) == held(both) and asked == [p.sequence for p in proteins[30:32]]
+    assert stored(copy)[2:] == stored(Index(small)) and not Index(tmp_path).has_vectors
 
 
 def test_a_corrected_record_replaces_the_outdated_one(small, copy, proteins, embedded):
