@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from homsearch.io.records import Batch, Record
+from homsearch.io.records import Batch, Protein, Record, make_protein
 from homsearch.io.text import entries_of, parsing
 from homsearch.runtime.errors import InputError
 
@@ -78,16 +78,17 @@ def columns_of(rows: Sequence[str]) -> list[np.ndarray] | None:
     return None
 
 
-def looks_aligned(rows: Sequence[str]) -> bool:
+def looks_aligned(records: Sequence[Record]) -> bool:
     """Whether rows that nothing declares to be an alignment are one.
 
     Equal lengths and a gap are not enough, since padding and stops are written as gaps too. Either most rows
     have gaps inside, or the rows resemble the first one.
     """
-    gapped = any("-" in row or "." in row.rstrip(".") for row in rows)
-    if len(rows) < 2 or not gapped or (columns := columns_of(rows)) is None:
+    if not any("-" in text or "." in text.rstrip(".") for _, text in records):
         return False
-    rows = [_bare(row) for row in rows]
+    rows = [_bare(text) for header, text in records if isinstance(make_protein(header, text), Protein)]
+    if len(rows) < 2 or (columns := columns_of(rows)) is None:
+        return False
     if 2 * sum("-" in row.strip("-.") or "." in row.strip("-.") for row in rows) > len(rows):
         return True
     first, *others = (np.array(list(re.sub(r"[-.]", "", row).upper())) for row in rows)

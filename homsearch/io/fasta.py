@@ -78,7 +78,10 @@ def read_fasta(head: str, file: IO[str], name: str) -> Iterator[Record]:
             )
     for number, piece in pieces:
         header, _, body = piece.partition("\n")
-        header = header.rstrip(",") if header.count('"') % 2 == 0 else header.rstrip(",").removesuffix('"')
+        if "," in body:
+            header = header.rstrip(",")
+        if header.endswith('"') and header.count('"') % 2:
+            header = header[:-1]
         text = body.replace("\n", "")
         if is_clean(text.removesuffix("*")):
             yield header, text

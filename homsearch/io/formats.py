@@ -12,7 +12,7 @@ from homsearch.io.flatfiles import read_flat_file
 from homsearch.io.headerless import holds_sequences, read_headerless
 from homsearch.io.records import Batch, Record, looks_like_nucleotides
 from homsearch.io.structures import read_chains
-from homsearch.io.text import HEAD, Readable, Source, lines_of, name_of, open_text, parsing
+from homsearch.io.text import HEAD, Readable, Source, lines_of, name_of, open_text, parsing, visible
 from homsearch.runtime.errors import InputError
 
 _ALIGNED_SUFFIXES = {".a3m", ".a2m", ".sto", ".sth", ".stockholm"}
@@ -34,7 +34,7 @@ _SIGNATURES = {
 
 
 def _format(head: str) -> str | None:
-    head = head.lstrip().lstrip("\ufeff")
+    head = visible(head).lstrip()
     for kind, signature in _SIGNATURES.items():
         if re.search(signature, head, re.MULTILINE):
             return kind
@@ -62,15 +62,15 @@ def read_batches(source: Readable) -> Iterator[Batch]:
             case "FASTA":
                 yield Batch(name, read_fasta(head, file, name), declared or None)
             case "PIR":
-                yield Batch(name, _pir(head + file.read(), name))
+                yield Batch(name, _pir(visible(head + file.read()), name))
             case "GenBank or EMBL":
                 yield Batch(name, read_flat_file(lines_of(head, file), name), aligned=False)
             case "PDB" | "mmCIF":
-                yield Batch(name, read_chains(head + file.read(), name, kind), aligned=False)
+                yield Batch(name, read_chains(visible(head + file.read()), name, kind), aligned=False)
             case "Stockholm":
                 yield from read_stockholm(lines_of(head, file), name)
             case "Clustal" | "MSF" | "NEXUS" | "PHYLIP":
-                yield from read_alignments(head + file.read(), name, kind)
+                yield from read_alignments(visible(head + file.read()), name, kind)
             case "FASTQ":
                 raise InputError(f"{name} is FASTQ (sequencing reads); give protein sequences as FASTA")
             case "search report":

@@ -7,53 +7,47 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from statistics import median
 
-from homsearch.io.records import Record, looks_like_prose, one_word
-from homsearch.io.tables import MISSING, Row, split_rows
+from homsearch.io.records import Record, is_clean, looks_like_prose, one_word
+from homsearch.io.tables import IDENTIFIER, MISSING, Row, split_rows
 from homsearch.runtime.errors import InputError
 
 log = logging.getLogger(__name__)
-_SEQUENCE = re.compile(
-    r"(protein|prot|aa|aminoacid|peptide|full)?seq(uence)?s?(aa)?|peptides?|translation|aminoacids?"
-)
-# The first kind of heading that a table has names its proteins.
-_NAMES = [re.compile(r"(protein|seq|sequence)?(id|identifier)|entry|accession"), re.compile(r".*(name|id)")]
-_DESCRIPTION = re.compile(r"description|proteinnames|product")
-_LETTERS = re.compile(r"[A-Za-z\s\d*.:\-]+")
+_SEQUENCE = "(protein|prot|aa|aminoacid|peptide|full)?seq(uence)?s?(aa)?|peptides?|translation|aminoacids?"
+_NAME = ".*(name|id)"
+_DESCRIPTION = "description|proteinnames|product"
+_DELIMITER = re.compile("[\t,;]")
+_LETTERS = re.compile(r"[A-Za-z \d*.:\-]+")
 _USUAL_WIDTHS = (50, 60, 70, 80)
 _SAMPLE = 50  # Rows among which the headings are looked for.
 
 
-def _headings(row: Row) -> list[str]:
-    return [re.sub("[^a-z]", "", cell.lower()) for cell in row.cells]
-
-
-def _column(pattern: re.Pattern[str], headings: list[str]) -> int | None:
-    return next((k for k, heading in enumerate(headings) if pattern.fullmatch(heading)), None)
-
-
-def _is_header(row: Row) -> bool:
-    """Whether a row heads a column of sequences. A title may have the word too, and a peptide its letters."""
-    if not re.search("[\t,;]", row.line) and len(row.cells) > 1:
-        row = row._replace(cells=row.cells if _column(_NAMES[1], _headings(row)) is not None else [row.line])
-    numbered = any(
-        re.search(r"\d", c) and _SEQUENCE.fullmatch(h) for c, h in zip(row.cells, _headings(row), strict=True)
-    )
-    return not row.line.startswith("# ") and not numbered and _column(_SEQUENCE, _headings(row)) is not None
+def _find_header(rows: list[Row]) -> Row | None:
+    """The row that heads a column of sequences."""
+    for row in rows:
+        if not _DELIMITER.search(row.line) and row.column(_NAME) is None:
+            row = row._replace(cells=[row.line])  # `Protein sequence` is one heading, and a title none.
+        if row.line.startswith("# ") or any(cell.isdigit() for cell in row.cells):
+            continue
+        if row.column(_SEQUENCE) is not None:
+            return row
+        if is_clean(row.line):  # After a line of residues, `SEQ` and `PEPTIDE` are residues too.
+            break
+    return None
 
 
 def _table(header: Row, rows: Iterator[Row]) -> Iterator[Record]:
-    headings = _headings(header)
-    if _SEQUENCE.fullmatch(whole := "".join(headings)) and not re.search("[\t,;]", header.line):
-        headings = [whole]
-    sequence = _column(_SEQUENCE, headings)
-    description = _column(_DESCRIPTION, headings)
-    others = [k for k in range(len(headings)) if k != sequence and (headings[k] or k == 0)]
-    name = next((k for k in (*(_column(p, headings) for p in _NAMES), *others) if k is not None), None)
-    for number, row in enumerate((r for r in rows if not r.is_comment and r.cells != header.cells), 1):
-        cells: dict[int | None, str] = dict(enumerate(row.cells if headings[1:] else ["".join(row.cells)]))
+    sequence = header.column(_SEQUENCE)
+    description = header.column(_DESCRIPTION)
+    choices = (header.column(IDENTIFIER), header.column(_NAME), *range(len(header.cells)))
+    name = next((k for k in choices if k not in (None, sequence)), None)
+    body = (row for row in rows if not row.is_comment and row.line != header.line)
+    for number, row in enumerate(body, 1):
+        cells: dict[int | None, str] = dict(
+            enumerate(row.cells if header.cells[1:] else [" ".join(row.cells)])
+        )
         text = cells.get(sequence, "")
-        identifier = one_word(cells.get(name) or f"query_{number}")
-        yield f"{identifier} {cells.get(description, '')}", "" if text.lower() in MISSING else text
+        title = f"{one_word(cells.get(name) or f'query_{number}')} {cells.get(description, '')}"
+        yield title, "" if text.lower() in MISSING or looks_like_prose(text) else text
 
 
 def _names_and_sequences(rows: list[Row]) -> bool:
@@ -62,10 +56,11 @@ def _names_and_sequences(rows: list[Row]) -> bool:
     if not all(len(cells) > 1 and not any(cells[2:]) and cells[1].rstrip("*").isalpha() for cells in pairs):
         return False
     # Blocks of one sequence, and lines that start with their position, have two cells too.
-    spaced = not re.search("[\t,;]", rows[0].line)
+    spaced = not _DELIMITER.search(rows[0].line)
     if spaced and any(name.isdigit() or len(name) >= len(text) for name, text, *_ in pairs):
         return False
-    return median(len(cells[1]) for cells in pairs) >= 20
+    lengths = [len(cells[1]) for cells in pairs]
+    return min(lengths[0], median(lengths)) >= 20  # A short first cell is some other heading.
 
 
 def _wrapped(rows: list[Row], name: str) -> bool:
@@ -138,9 +133,8 @@ def _content(rows: Iterable[Row]) -> list[Row]:
 def read_headerless(lines: Iterator[str], name: str) -> Iterator[Record]:
     rows = split_rows(lines, name)
     sample = list(islice(rows, _SAMPLE))
-    for k, row in enumerate(sample):
-        if _is_header(row):
-            return _table(row, chain(sample[k + 1 :], rows))
+    if header := _find_header(sample):
+        return _table(header, (row for row in chain(sample, rows) if row.number > header.number))
     if (start := _content(sample)) and _names_and_sequences(start):
         return ((row.cells[0], "".join(row.cells[1:])) for row in _content(chain(start, rows)))
     _bare_rows(start, name)  # A large file of something else is refused before it is loaded.
@@ -150,7 +144,7 @@ def read_headerless(lines: Iterator[str], name: str) -> Iterator[Record]:
 def holds_sequences(head: str) -> bool:
     """Whether the start of a file is something that `read_headerless` takes. May raise `InputError`."""
     rows = list(split_rows(head.splitlines()[:_SAMPLE], ""))
-    if any(map(_is_header, rows)):
+    if _find_header(rows):
         return True
     if not (rows := _content(rows)):
         return False

@@ -4,8 +4,9 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
+from homsearch.io.records import one_word
 from homsearch.io.sequences import Protein, Source
-from homsearch.io.tables import MISSING, read_rows
+from homsearch.io.tables import IDENTIFIER, MISSING, read_rows
 from homsearch.runtime.errors import InputError
 
 _SCOP = re.compile(r"[a-z](\.\d+){3}")
@@ -34,9 +35,9 @@ def parse_label(protein: Protein) -> Label:
 def read_label_table(source: Source, names: Container[str]) -> dict[str, Label]:
     """Read rows of an identifier and its label. Identifiers that are not among `names` are left out."""
     labels: dict[str, Label] = {}
-    for place, (name, *cells) in read_rows(source):
+    for place, (name, *cells) in read_rows(source, (f"{IDENTIFIER}|name", "label")):
         if name in names and cells and cells[0].lower() not in MISSING:
-            label = parse_label(Protein(name, "", "_".join(cells[0].split())))
+            label = parse_label(Protein(name, "", one_word(cells[0])))
             if labels.setdefault(name, label) != label:
                 raise InputError(f"{place} gives {name} a second label; keep one")
     if not labels:

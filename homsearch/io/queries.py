@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from homsearch.io.alignments import columns_of, looks_aligned
+from homsearch.io.alignments import columns_of
 from homsearch.io.formats import read_batches
 from homsearch.io.names import distinct_names
 from homsearch.io.records import Batch, Protein
-from homsearch.io.sequences import usable
+from homsearch.io.sequences import inspected, usable
 from homsearch.io.sources import Sources, as_list, batches_of
 from homsearch.io.text import Source
 from homsearch.io.typed import typed_query
@@ -35,17 +35,16 @@ def _aligned_set(members: list[Protein], columns: list[np.ndarray]) -> HomologSe
 
 
 def _queries(batch: Batch, as_set: bool | None) -> list[Protein] | list[HomologSet]:
-    found = list(usable(batch))
+    checked = inspected(batch)
+    found = list(usable(checked))
     proteins = [protein for protein, _ in found]
-    rows = [text for _, text in found]
     if as_set is False:
         return proteins
-    aligned = looks_aligned(rows) if batch.aligned is None else batch.aligned
-    if aligned and (columns := columns_of(rows)):
+    if checked.aligned and (columns := columns_of([text for _, text in found])):
         return [_aligned_set(proteins, columns)]
     if as_set:
         return [HomologSet(proteins)]
-    if aligned:
+    if batch.aligned:
         raise InputError(f"the rows of {batch.name} differ in length; mend the alignment, or pass --as-set")
     return proteins
 

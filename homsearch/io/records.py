@@ -52,7 +52,7 @@ def is_clean(text: str) -> bool:
 
 def one_word(name: object) -> str:
     """A name from a table or a dictionary, made fit to be a header's first word."""
-    return "_".join(str(name).split()) or "unnamed"
+    return "_".join(_CONTROL.sub(" ", str(name)).split()) or "unnamed"
 
 
 def _residues(text: str, aligned: bool) -> str:

@@ -11,7 +11,6 @@ from homsearch.io.records import (
     MAX_LENGTH,
     Batch,
     Protein,
-    Record,
     Skipped,
     looks_like_nucleotides,
     make_protein,
@@ -39,8 +38,8 @@ _SAMPLE = 200  # Records inspected before a file is accepted as protein.
 _SAMPLE_LETTERS = 1_000_000
 
 
-def _sampled(batch: Batch) -> tuple[list[Record], Iterator[Record]]:
-    """A batch's first records, without annotation rows, and the rest. Nucleotides are refused here."""
+def inspected(batch: Batch) -> Batch:
+    """From its first records, refuse a batch of nucleotides, drop annotation rows, and settle `aligned`."""
     records = iter(batch.records)
     sample = []
     letters = 0
@@ -52,18 +51,17 @@ def _sampled(batch: Batch) -> tuple[list[Record], Iterator[Record]]:
     sample = without_annotations(sample)
     if looks_like_nucleotides("".join(text[:2000] for _, text in sample)):
         raise nucleotides_error(batch.name)
-    return sample, records
+    aligned = looks_aligned(sample) if batch.aligned is None else batch.aligned
+    return Batch(batch.name, chain(sample, records), aligned)
 
 
 def usable(batch: Batch, skipped: list[Skipped] | None = None) -> Iterator[tuple[Protein, str]]:
-    """Each usable record's protein, and its text as written. Others are logged and added to `skipped`."""
-    sample, rest = _sampled(batch)
-    aligned = looks_aligned([text for _, text in sample]) if batch.aligned is None else batch.aligned
+    """Each usable protein of an inspected batch, with its text as written. The rest is logged."""
     dropped: list[Skipped] = []
     found = False
-    for record in chain(sample, rest):
+    for record in batch.records:
         for header, text in split_chains(*record) if ":" in record[1] else (record,):
-            protein = make_protein(header, text, aligned=aligned)
+            protein = make_protein(header, text, aligned=bool(batch.aligned))
             if isinstance(protein, Skipped):
                 dropped.append(protein)
             elif len(protein.sequence) >= 60 and not protein.sequence.lstrip("ACGTUN"):
@@ -90,7 +88,7 @@ def read_proteins(sources: Sources, *, skipped: list[Skipped] | None = None) -> 
         InputError: If a file is unreadable, holds nucleotides, or has no usable protein.
     """
     for batch in batches_of(sources):
-        for protein, _ in usable(batch, skipped):
+        for protein, _ in usable(inspected(batch), skipped):
             yield protein
 
 

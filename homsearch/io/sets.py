@@ -33,7 +33,8 @@ class Member:
 
 
 def _member(protein: Protein, label: Label, source: int) -> Member:
-    length, region = len(protein.sequence), _REGION.search(protein.description)
+    length = len(protein.sequence)
+    region = _REGION.search(protein.description)
     first, last = map(int, region.groups()) if region else (1, length)
     if not 1 <= first <= last <= length:
         raise InputError(f"{protein.id} has region={first}-{last}, but {length} residues")

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from homsearch.io.sequences import Protein, Source, first_few
-from homsearch.io.tables import read_rows, whole_number
+from homsearch.io.tables import IDENTIFIER, read_rows, whole_number
 from homsearch.runtime.errors import InputError
+
+_COLUMNS = (f"{IDENTIFIER}|name", "start|begin|from", "end|stop|to")
 
 
 class Span(NamedTuple):
@@ -20,11 +22,11 @@ class Span(NamedTuple):
 
 
 def read_spans(source: Source) -> dict[str, list[Span]]:
-    """Read the columns protein, start and end, which count from 1. A header row is optional."""
+    """Read the columns protein, start and end, which count from 1. Without a header, in that order."""
     if ".bed" in Path(source).suffixes:
         raise InputError(f"{source} is BED, which counts from 0; add 1 to each start and save it as .tsv")
     spans: dict[str, list[Span]] = {}
-    for place, cells in read_rows(source):
+    for place, cells in read_rows(source, _COLUMNS):
         bounds = [number for cell in cells[1:3] if (number := whole_number(cell)) is not None]
         if not spans and not any(cell[:1].isdigit() for cell in cells[1:]):  # A title or a header.
             continue
@@ -65,7 +67,8 @@ def cut(protein: Protein, span: Span) -> Protein:
 
 def listed_regions(proteins: Iterable[Protein], table: Source) -> Iterator[Protein]:
     """Cut out the regions that a coordinate table lists."""
-    spans, present = read_spans(table), set()
+    spans = read_spans(table)
+    present = set()
     for protein in proteins:
         present.add(protein.id)
         yield from (cut(protein, span) for span in spans_of(protein, spans))

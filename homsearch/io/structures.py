@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from homsearch.io.records import Record, one_word
@@ -11,50 +13,66 @@ from homsearch.io.text import parsing
 _PROTONATED = {"HID": "H", "HIE": "H", "HIP": "H", "HSD": "H", "HSE": "H", "HSP": "H", "CYX": "C", "CYM": "C"}
 
 
-def _observed(text: str, kind: str) -> dict[str, str]:
-    """Each chain's residues that have coordinates, in the first model."""
+def _letters(residues: list[tuple[str, bool]]) -> str:
+    """A chain's sequence, from each residue's name and whether it is a hetero group."""
     from Bio.Data.PDBData import protein_letters_3to1_extended
-    from Bio.PDB import MMCIFParser, PDBParser
 
+    # Ligands follow the chain as hetero groups. Selenomethionine is one too, but belongs to the chain.
+    while residues and residues[-1][1] and residues[-1][0] != "MSE":
+        residues.pop()
     letters = protein_letters_3to1_extended | _PROTONATED
-    parser = PDBParser(QUIET=True) if kind == "PDB" else MMCIFParser(QUIET=True)
-    chains = {}
-    for model in list(parser.get_structure("", io.StringIO(text)))[:1]:
-        for chain in model:
-            residues = [residue for residue in chain if "CA" in residue]
-            # Ligands follow the chain as hetero groups. Selenomethionine is one too, but belongs to it.
-            while residues and residues[-1].id[0] not in (" ", "H_MSE"):
-                residues.pop()
-            chains[chain.id] = "".join(letters.get(residue.resname, "X") for residue in residues)
-    return chains
+    return "".join(letters.get(name, "X") for name, _ in residues)
 
 
-def _declared(text: str, kind: str) -> dict[str, str]:
-    """Each chain's whole sequence, if the file gives it."""
+def _pdb(text: str) -> dict[str, str]:
     from Bio import SeqIO
-    from Bio.PDB.MMCIF2Dict import MMCIF2Dict
+    from Bio.PDB import PDBParser
 
-    if kind == "PDB":
-        lines = "".join(re.findall(r"(?m)^SEQRES.*\n?", text))
-        records = SeqIO.parse(io.StringIO(lines), "pdb-seqres") if lines else ()
+    if lines := re.findall(r"(?m)^SEQRES.*\n?", text):
+        records = SeqIO.parse(io.StringIO("".join(lines)), "pdb-seqres")
         return {record.annotations["chain"]: str(record.seq) for record in records}
-    fields = MMCIF2Dict(io.StringIO(text))
-    columns = (
-        fields.get(f"_entity_poly.{key}", [])
-        for key in ("type", "pdbx_strand_id", "pdbx_seq_one_letter_code_can")
-    )
     return {
-        chain: sequence
-        for polymer, chains, sequence in zip(*columns, strict=False)
-        if polymer.startswith("polypeptide") and sequence not in ("?", ".")
-        for chain in chains.split(",")
+        chain.id: _letters([(residue.resname, residue.id[0] != " ") for residue in chain if "CA" in residue])
+        for model in list(PDBParser(QUIET=True).get_structure("", io.StringIO(text)))[:1]
+        for chain in model
     }
 
 
+def _mmcif(text: str) -> dict[str, str]:
+    from Bio.PDB.MMCIF2Dict import MMCIF2Dict
+
+    fields = MMCIF2Dict(io.StringIO(text))
+
+    def rows(category: str, *keys: str) -> Iterator[tuple[str, ...]]:
+        return zip_longest(*(fields.get(f"_{category}.{key}", []) for key in keys), fillvalue="")
+
+    declared = {
+        chain: letters
+        for kind, chains, letters in rows(
+            "entity_poly", "type", "pdbx_strand_id", "pdbx_seq_one_letter_code_can"
+        )
+        if kind.startswith("polypeptide") and letters not in ("", "?", ".")
+        for chain in chains.split(",")
+    }
+    if declared:
+        return declared
+    # Biopython's structure builder needs columns that predictors leave out, so the table is read directly.
+    observed: dict[str, dict[tuple[str, ...], tuple[str, bool]]] = {}
+    keys = ("group_PDB", "label_atom_id", "label_comp_id", "auth_asym_id", "label_asym_id")
+    numbers = ("label_seq_id", "auth_seq_id", "pdbx_PDB_ins_code")
+    for group, atom, residue, chain, label, *number in rows("atom_site", *keys, *numbers):
+        if atom == "CA":  # Later models and alternative positions repeat the number.
+            observed.setdefault(chain or label, {}).setdefault(tuple(number), (residue, group == "HETATM"))
+    return {chain: _letters(list(residues.values())) for chain, residues in observed.items()}
+
+
 def read_chains(text: str, name: str, kind: str) -> list[Record]:
-    """A record for each protein chain of a PDB or mmCIF file, named as `file_A`."""
+    """A record for each protein chain of a PDB or mmCIF file, named as `file_A`.
+
+    A chain has the sequence that the file declares, or else the residues that have coordinates.
+    """
     stem = re.sub(r"(?i)(\.(pdb\d*|ent|cif|mmcif|txt|gz|bz2|xz|zst|zip))+$", "", Path(name).name)
     with parsing(name, kind):
-        chains = _declared(text, kind) or _observed(text, kind)
+        chains = _pdb(text) if kind == "PDB" else _mmcif(text)
     # Chains of nucleotides come out as X alone.
     return [(one_word(f"{stem} {chain}"), letters) for chain, letters in chains.items() if letters.strip("X")]

@@ -1,18 +1,22 @@
 """Reading tables, as spreadsheets and scripts save them."""
 
 import csv
+import logging
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from homsearch.io.text import Source, name_of, open_text
+from homsearch.io.text import Source, name_of, open_text, visible
 from homsearch.runtime.errors import InputError
 
+log = logging.getLogger(__name__)
 MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")  # In lower case.
 Rows = list[dict[str, Any]]  # A table that the program makes.
 _QUOTED = re.compile('"[^"]*"')
-_SAMPLE = 100  # Lines that decide the delimiter.
+_SAMPLE = 100  # Lines that decide the delimiter and the columns.
+# The headings that a column of identifiers may have.
+IDENTIFIER = "(protein|seq|sequence|gene)?(id|identifier)|entry|accession|protein"
 
 
 class Row(NamedTuple):
@@ -23,6 +27,11 @@ class Row(NamedTuple):
     @property
     def is_comment(self) -> bool:
         return self.line.startswith("#")
+
+    def column(self, pattern: str) -> int | None:
+        """The first cell that matches as a heading. Case, spaces and punctuation do not count."""
+        headings = (re.sub(r"[\W_]", "", cell.lower()) for cell in self.cells)
+        return next((k for k, heading in enumerate(headings) if re.fullmatch(pattern, heading)), None)
 
     def place(self, name: str) -> str:
         return f"line {self.number} of {name} ({self.line.strip()[:60]!r})"
@@ -41,11 +50,11 @@ def _split(lines: Iterable[str], name: str) -> Iterator[Row]:
     delimiters = _delimiters(sample)
     numbered = enumerate(chain(sample, lines), 1)
     for number, line in numbered:
-        line = line.strip(" \r\n\ufeff\0\x1a")
-        if not line.strip(' \t\xa0,;"') or (number == 1 and line.startswith("sep=")):
+        line = visible(line).strip(" \r\n")
+        if not line.strip(' \t,;"') or (number == 1 and line.startswith("sep=")):
             continue
         bare = _QUOTED.sub("", line) if '"' in line else line
-        delimiter = next((mark for mark in delimiters if mark in bare), " ")
+        delimiter = next((mark for mark in delimiters if mark in bare), delimiters[0] if '"' in bare else " ")
         if '"' not in line or line.startswith("#"):
             cells = line.split() if delimiter == " " else line.split(delimiter)
         else:
@@ -74,15 +83,35 @@ def split_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
     return _without_row_numbers(_split(lines, name))
 
 
-def _rows(source: Source) -> Iterator[Row]:
+def _by_headings(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
+    """If a header row has all of `columns`, bring those to the front, in that order."""
+    sample = list(islice(rows, _SAMPLE))
+    order: list[int] = []
+    for row in sample:
+        found = [k for pattern in columns if (k := row.column(pattern)) is not None]
+        if len(set(found)) == len(columns) and not row.line.startswith("# "):
+            order = found
+            break
+    for row in chain(sample, rows):
+        if order != list(range(len(order))) and len(row.cells) > 1:
+            cells = dict(enumerate(row.cells))
+            front = [cells.pop(k, "") for k in order]
+            row = row._replace(cells=[*front, *cells.values()])
+        yield row
+
+
+def _rows(source: Source, columns: Sequence[str]) -> Iterator[Row]:
     with open_text(source) as file:
-        yield from split_rows(file, name_of(source))
+        yield from _by_headings(split_rows(file, name_of(source)), columns)
 
 
-def read_rows(source: Source) -> Iterator[tuple[str, list[str]]]:
-    """Yield each row's place, for messages, and its cells. Blank lines and `#` comments are skipped."""
+def read_rows(source: Source, columns: Sequence[str] = ()) -> Iterator[tuple[str, list[str]]]:
+    """Yield each row's place, for messages, and its cells. Blank lines and `#` comments are skipped.
+
+    `columns` are patterns for the headings of the first cells, which a header row may have in any order.
+    """
     name = name_of(source)
-    return ((row.place(name), row.cells) for row in _rows(source) if not row.is_comment)
+    return ((row.place(name), row.cells) for row in _rows(source, columns) if not row.is_comment)
 
 
 def whole_number(cell: str) -> int | None:
@@ -97,18 +126,25 @@ def hit_rows(source: Source, names: Container[str]) -> tuple[list[str], dict[str
     """
     header: list[str] = []
     rows: dict[str, list[list[str]]] = {}
+    unknown: Row | None = None
     new_round = False
-    for _, line, cells in _rows(source):
-        new_round |= line.startswith("# Iteration:")
-        if len(cells) < 2 or line.startswith("# "):
+    for row in _rows(source, ("query|qseqid", "target|subject|sseqid")):
+        cells = row.cells
+        new_round |= row.line.startswith("# Iteration:")
+        if len(cells) < 2 or row.line.startswith("# "):
             continue
         if cells[0] in names and cells[1] in names:
             if new_round:
                 rows[cells[0]] = []
                 new_round = False
             rows.setdefault(cells[0], []).append(cells)
-        elif not rows and not any(cell in names for cell in cells[:2]):
-            header = cells
+        elif cells[0] in names or cells[1] in names:
+            unknown = unknown or row
+        elif not rows:  # A title or a row of units has fewer cells than the header.
+            header = max(header, cells, key=lambda cells: sum(map(bool, cells)))
     if not rows:
         raise InputError(f"no row of {source} starts with two identifiers of the database")
+    if unknown:
+        place = unknown.place(name_of(source))
+        log.warning("left out rows that name a protein which the database lacks, such as %s", place)
     return header, rows

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ Source = str | Path
 Readable = Source | IO[Any]
 HEAD = 1 << 16  # How much of a file's start decides its encoding and its format.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\0\x1a\ufeff\u200b]")
 
 
 def name_of(source: Readable) -> str:
@@ -111,6 +113,11 @@ def open_text(source: Readable) -> Iterator[IO[str]]:
         yield io.TextIOWrapper(stream, encoding, errors="replace")
 
 
+def visible(text: str) -> str:
+    """Drop colour codes, padding and byte-order marks, and make a web page's spaces plain."""
+    return _INVISIBLE.sub("", text).replace("\xa0", " ")
+
+
 def lines_of(head: str, file: IO[str]) -> Iterator[str]:
     """The lines of a file whose start has been read already."""
     return chain(io.StringIO(head + file.readline()), file)
@@ -121,11 +128,11 @@ def entries_of(lines: Iterator[str], name: str) -> Iterator[list[str]]:
     entry: list[str] = []
     for line in lines:
         if line.startswith("//"):
-            yield [*entry, "//\n"]
+            yield [*map(visible, entry), "//\n"]
             entry = []
         elif not line.isspace():
-            entry.append(line.lstrip("\ufeff"))  # A byte-order mark can recur where files were joined.
-    if any(line.strip("\0\x1a\n") and not line.startswith("#") for line in entry):
+            entry.append(line)
+    if any(visible(line).strip() and not line.startswith("#") for line in entry):
         raise InputError(f"{name} does not end with a '//' line, so it may be cut short; fetch it again")
 
 
