@@ -14,13 +14,26 @@ _ANNOTATIONS = {"ss_dssp", "ss_pred", "ss_conf", "sa_dssp", "aa_dssp", "aa_pred"
 _RELATED = 0.2  # Unrelated proteins laid side by side share about 6% of their residues.
 
 
+class _Ending(io.StringIO):
+    """Text that stops a reader which would read past its end forever, as on a Clustal file without rows."""
+
+    _overruns = 0
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        line = super().readline(size)
+        self._overruns += not line
+        if self._overruns > 100:
+            raise ValueError("it ends too early")
+        return line
+
+
 def _rows(text: str, layout: str) -> list[list[Record]]:
     from Bio import AlignIO
 
     # A question mark is an unknown residue.
     return [
         [(row.id, str(row.seq).replace("?", "X")) for row in alignment]
-        for alignment in AlignIO.parse(io.StringIO(text), layout)
+        for alignment in AlignIO.parse(_Ending(text), layout)
     ]
 
 

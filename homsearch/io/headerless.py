@@ -85,13 +85,9 @@ def _wrapped(rows: list[Row], name: str) -> bool:
 
 
 def _check_sequence(row: Row, name: str, among_capitals: bool) -> None:
-    word = among_capitals and len(row.line) <= 20 and not row.line.isupper()
-    if (
-        word
-        or looks_like_prose(row.line)
-        or not _LETTERS.fullmatch(row.line)
-        or re.search(r"(?i)[a-z]\d+\s", row.line)
-    ):
+    is_title = among_capitals and len(row.line) <= 20 and not row.line.isupper()
+    has_name = re.search(r"[A-Za-z]\d+\s", row.line)
+    if is_title or has_name or looks_like_prose(row.line) or not _LETTERS.fullmatch(row.line):
         raise InputError(
             f"{row.place(name)} is not a sequence, and the file has no '>' header; "
             "give FASTA, or a table with a column headed 'sequence'"
@@ -109,6 +105,7 @@ def _bare_rows(rows: list[Row], name: str) -> list[Row]:
 
 def _lines(rows: list[Row], name: str) -> Iterator[Record]:
     rows = _bare_rows(rows, name)
+    # Rows with no blank line between them have the same difference of line number and place in the list.
     paragraphs = [
         [row for _, row in run] for _, run in groupby(enumerate(rows), lambda p: p[1].number - p[0])
     ]

@@ -205,6 +205,7 @@ REFUSED = {
     "X1: no sequence": flat("genbank", "protein").partition("ORIGIN")[0] + "CONTIG      join(Y1:1..75)\n//\n",
     "may be cut short": flat("genbank") + flat("genbank")[:300],
     "2 rows of 80 columns": f"2 80\na         {A}\nb         {A}\n",
+    "ends too early": "CLUSTAL W (1.83) multiple sequence alignment\n\n",
     "not a valid NEXUS": alignment("nexus").replace("ntax=2", "ntax=3"),
 }
 
