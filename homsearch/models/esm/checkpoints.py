@@ -1,15 +1,26 @@
 """Finding and downloading ESM-2 checkpoints."""
 
-import logging
+import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from safetensors import SafetensorError
+
+from homsearch.models.esm.download import fetch
+from homsearch.models.esm.trunk import TRUNK_FILES, fingerprint
 from homsearch.runtime.errors import ModelError
 
-log = logging.getLogger(__name__)
-TRUNK_FILES = ("config.json", "model.safetensors")
 TRUNK_VARIABLE = "HOMSEARCH_TRUNK"
+
+
+class Mark(NamedTuple):
+    """What identifies a checkpoint: `Trunk.fingerprint`, when the trunk is read up to `layer`."""
+
+    layer: int
+    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -19,32 +30,40 @@ class TrunkSource:
     repository: str
     revision: str | None = None
 
-    def folder(self) -> Path:
-        """Find the checkpoint, downloading it on first use."""
+    def folder(self, mark: Mark | None = None) -> Path:
+        """The folder that $HOMSEARCH_TRUNK names if it holds this checkpoint, else the checkpoint's own.
+
+        `mark` is that of the model which needs the checkpoint. A published one is downloaded on first use.
+        """
         named = os.environ.get(TRUNK_VARIABLE)
-        if self.revision and not named:
-            return self._download()
-        folder = Path(named or self.repository)
+        if named and self._is_in(self._whole(Path(named)), mark or _MARKS.get(self)):
+            return Path(named)
+        if not self.revision:
+            return self._whole(Path(self.repository))
+        try:
+            return fetch(self.repository, self.revision, TRUNK_FILES)
+        except ModelError as error:
+            other = f" ({named} holds another checkpoint)" if named else ""
+            files = " and ".join(TRUNK_FILES)
+            raise ModelError(
+                f"{error}, or set {TRUNK_VARIABLE} to a folder with its {files}{other}"
+            ) from None
+
+    def _whole(self, folder: Path) -> Path:
         if missing := [name for name in TRUNK_FILES if not (folder / name).is_file()]:
             raise ModelError(f"{folder} lacks {' and '.join(missing)} of the ESM-2 trunk {self.repository}")
         return folder
 
-    def _download(self) -> Path:
-        import huggingface_hub as hub
-
-        for name in TRUNK_FILES:
-            path = hub.try_to_load_from_cache(self.repository, name, revision=self.revision)
-            if not isinstance(path, str):
-                log.info("downloading %s of %s (first use only)", name, self.repository)
-                try:
-                    path = hub.hf_hub_download(self.repository, name, revision=self.revision)
-                except Exception as error:  # The hub passes on its HTTP client's many error types.
-                    raise ModelError(
-                        f"cannot download {self.repository} from Hugging Face ({type(error).__name__}); "
-                        f"connect to the network once, or set {TRUNK_VARIABLE} to a folder with its "
-                        + " and ".join(TRUNK_FILES)
-                    ) from None
-        return Path(str(path)).parent
+    def _is_in(self, folder: Path, mark: Mark | None) -> bool:
+        try:
+            if mark:
+                return fingerprint(folder, mark.layer) == mark.fingerprint
+            with suppress(ValueError, KeyError):
+                width = json.loads((folder / "config.json").read_bytes())["hidden_size"]
+                return width == _WIDTHS.get(self)
+        except SafetensorError as error:
+            raise ModelError(f"{folder}, from {TRUNK_VARIABLE}, is not a whole checkpoint: {error}") from None
+        return False
 
 
 TRUNKS = {
@@ -53,3 +72,10 @@ TRUNKS = {
     "150M": TrunkSource("facebook/esm2_t30_150M_UR50D", "a695f6045e2e32885fa60af20c13cb35398ce30c"),
     "650M": TrunkSource("facebook/esm2_t33_650M_UR50D", "08e4846e537177426273712802403f7ba8261b6c"),
 }
+# For training a new head, where no model has a mark yet. These are the shipped models' marks.
+_MARKS = {
+    TRUNKS["8M"]: Mark(5, "3a908c33a0781fc0"),
+    TRUNKS["35M"]: Mark(10, "91ebc8956eac9838"),
+    TRUNKS["150M"]: Mark(24, "1671c623c3fd7926"),
+}
+_WIDTHS = {TRUNKS["650M"]: 1280}  # No shipped model uses it, so it is known by its size alone.

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from homsearch.runtime import simd
 from homsearch.runtime.parallel import stop_if_cancelled
 
 Precision = Literal["int8", "bf16", "fp32"]
+TRUNK_FILES = ("config.json", "model.safetensors")
 START, END = 0, 2
 MAX_PIECE = 1022  # The longest stretch that ESM-2 saw in training.
 _LETTERS = b"LAGVSERTIDPKQNFYMHWCXBUZO"
@@ -62,7 +63,8 @@ class Packing:
         bounds = np.cumsum([0, *sizes], dtype=np.int32)
         positions = np.arange(bounds[-1]) - np.repeat(bounds[:-1], sizes)
         angles = torch.from_numpy(positions).to(frequencies.device)[:, None] * frequencies
-        self.cos, self.sin, self.longest = angles.cos(), angles.sin(), max(sizes)
+        self.cos, self.sin = angles.cos(), angles.sin()
+        self.longest = max(sizes)
         self.spans = [slice(a, b) for a, b in pairwise(bounds.tolist())]
         self.bounds = torch.from_numpy(bounds).to(frequencies.device)
 
@@ -104,19 +106,41 @@ class Layer(nn.Module):
         return x + self.down(F.gelu(self.up(self.norm2(x).to(dtype))))
 
 
+def _open_weights(folder: Path) -> Any:
+    return safe_open(folder / "model.safetensors", "pt", backend="pread")  # mmap needs a path in UTF-8.
+
+
+def _embedding(file: Any) -> Tensor:
+    """ESM-2's token dropout scales every embedding by 0.88 when nothing is masked."""
+    return file.get_tensor("esm.embeddings.word_embeddings.weight").float() * 0.88
+
+
+def fingerprint(folder: Path, layer: int) -> str | None:
+    """Identifies a checkpoint that is read up to `layer`; None if it has no such layer.
+
+    Hashing every weight would slow each start, and these two differ between any two trainings.
+    """
+    bias = f"esm.encoder.layer.{layer - 1}.output.dense.bias"
+    with _open_weights(folder) as file:
+        if bias not in file.keys():  # noqa: SIM118
+            return None
+        marks = _embedding(file), file.get_tensor(bias).float()
+    return hashlib.sha256(b"".join(mark.numpy().tobytes() for mark in marks)).hexdigest()[:16]
+
+
 class Trunk(nn.Module):
     """The layers of an ESM-2 checkpoint up to the last of `taps`, which count from 1."""
 
     def __init__(self, folder: Path, taps: Sequence[int]) -> None:
         super().__init__()
-        config = json.loads((folder / "config.json").read_text())
-        self.taps, self.width = tuple(taps), int(config["hidden_size"])
+        config = json.loads((folder / "config.json").read_bytes())
+        self.taps = tuple(taps)
+        self.width = int(config["hidden_size"])
         heads = config["num_attention_heads"]
         with torch.device("meta"):
             self.layers = nn.ModuleList(Layer(self.width, heads) for _ in range(max(taps)))
-        with safe_open(folder / "model.safetensors", "pt") as file:
-            # ESM-2's token dropout scales every embedding by 0.88 when nothing is masked.
-            embedding = file.get_tensor("esm.embeddings.word_embeddings.weight").float() * 0.88
+        with _open_weights(folder) as file:
+            embedding = _embedding(file)
             for number, layer in enumerate(self.layers):
                 state = {}
                 for name, sources in _LAYER_NAMES.items():
@@ -128,9 +152,7 @@ class Trunk(nn.Module):
         self.embedding = nn.Buffer(embedding, persistent=False)
         self.frequencies = nn.Buffer(10000 ** (-torch.arange(0, size, 2) / size), persistent=False)
         self.requires_grad_(False)
-        # Hashing every weight would slow each start; these differ between any two trainings.
-        marks = embedding, self.get_parameter(f"layers.{max(taps) - 1}.down.bias")
-        self.fingerprint = hashlib.sha256(b"".join(mark.numpy().tobytes() for mark in marks)).hexdigest()[:16]
+        self.fingerprint = fingerprint(folder, max(taps))
 
     def apply_changes(self, changes: dict[str, Tensor]) -> None:
         """Add fine-tuned differences: whole under a weight's name, or as its factors `.left` and `.right`."""
