@@ -4,13 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from homsearch.io.sequences import Protein
-from homsearch.runtime.errors import HomsearchError
+from homsearch.runtime.errors import (
+    BadIndexError,
+    HomsearchError,
+    InputError,
+    ModelError,
+    OutputError,
+    ProgramError,
+)
 
 if TYPE_CHECKING:
     from homsearch.engine.hits import Hit, Result
     from homsearch.evaluate.benchmark import benchmark
     from homsearch.index.build import add_to_index, build_index, merge_indexes
     from homsearch.index.info import info
+    from homsearch.index.reader import Index
+    from homsearch.report.found import Results
     from homsearch.report.output import write_results
     from homsearch.training.train import train
     from homsearch.workflows.export import embed
@@ -19,8 +28,10 @@ if TYPE_CHECKING:
     from homsearch.workflows.maps import draw_map
     from homsearch.workflows.searching import query, search
 
+__version__ = "0.3.1"
 __all__ = [
-    "Hit", "HomsearchError", "Protein", "Result", "add_to_index", "benchmark", "build_index", "cluster",
+    "BadIndexError", "Hit", "HomsearchError", "Index", "InputError", "ModelError", "OutputError",
+    "ProgramError", "Protein", "Result", "Results", "add_to_index", "benchmark", "build_index", "cluster",
     "draw_map", "embed", "homolog_sets", "info", "merge_indexes", "query", "rbh", "search", "train",
     "write_results",
 ]  # fmt: skip
@@ -34,6 +45,8 @@ _HOMES = {
     "workflows.families": ["cluster", "rbh"],
     "engine.hits": ["Hit", "Result"],
     "index.build": ["add_to_index", "build_index", "merge_indexes"],
+    "index.reader": ["Index"],
+    "report.found": ["Results"],
     "index.info": ["info"],
     "workflows.searching": ["query", "search"],
     "report.output": ["write_results"],
@@ -46,3 +59,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"homsearch.{module}"), name)
     raise AttributeError(f"module 'homsearch' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

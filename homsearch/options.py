@@ -1,4 +1,4 @@
-"""A search's options. This module imports nothing heavy, as the command line reads its defaults."""
+"""Options and their defaults, for the command line and Python alike. This module imports nothing heavy."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -7,10 +7,17 @@ from homsearch.runtime.errors import InputError
 
 Effort = Literal["quick", "normal", "full"]
 EFFORT: Effort = "normal"
+MODEL = "default"
+REGION_MODEL = "idr"
+DEVICE = "auto"
 QVALUE = 0.01
 ITERATIONS = 2
+MIN_COVERAGE = 0.0
 COVERAGE = 0.8  # Of both proteins, for a link in `cluster`.
-FEWEST_HOMOLOGS, REDUNDANCY = 10, 0.2  # For `homolog-sets`.
+FEWEST_HOMOLOGS = 10  # In a set of `homolog-sets`.
+REDUNDANCY = 0.2
+TOP_FEATURES = 5
+MUTANT_LETTERS = "A"
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Options:
     effort: Effort = EFFORT
     iterations: int = ITERATIONS
     max_hits: int | None = None
-    min_coverage: float = 0.0
+    min_coverage: float = MIN_COVERAGE
     no_self: bool = False
 
     def __post_init__(self) -> None:

@@ -2,15 +2,15 @@
 
 import gc
 import logging
-import os
-import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from homsearch.cli import indexing, interpreting, modelling, searching
-from homsearch.cli.console import Messages
-from homsearch.runtime.errors import HomsearchError
+import homsearch
+from homsearch.cli import indexing, interpreting, modelling, process, searching
+from homsearch.cli.console import Command, Messages, Quiet
+from homsearch.runtime.errors import HomsearchError, is_out_of_memory
 
 app = typer.Typer(
     help="Find distant protein homologs from sequence alone, with q-values.",
@@ -25,28 +25,52 @@ for command in (
     indexing.add, indexing.merge, indexing.info, modelling.benchmark, modelling.train,
     modelling.homolog_sets, interpreting.embed,
 ):  # fmt: skip
-    app.command()(command)
-app.command("map")(interpreting.draw_map)
+    app.command(cls=Command)(command)
+app.command("map", cls=Command)(interpreting.draw_map)
 app.add_typer(interpreting.interpret, name="interpret")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"homsearch {homsearch.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """The options act through their callbacks."""
+
+
+def _explain(error: Exception) -> str | None:
+    """The line for a failure that is not a bug."""
+    if isinstance(error, HomsearchError):
+        return str(error)
+    if is_out_of_memory(error):
+        return "out of memory; try fewer --threads, or a machine with more"
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    return None
+
+
 def main() -> None:
-    # torch and numba make a million objects on import. Scanning them, then and at exit, takes over a second.
-    gc.set_threshold(100_000)
+    process.prepare_streams()
+    process.prepare_libraries()
+    process.stop_on_signals()
     log = logging.getLogger("homsearch")
     log.addHandler(Messages())
     log.setLevel(logging.INFO)
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Its retry notices would bury our one line.
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So temporary files are removed.
     try:
         app(prog_name="homsearch")
-    except HomsearchError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        sys.exit(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
-    except MemoryError:
-        sys.exit("error: out of memory; try fewer --threads, or a machine with more")
+    except Exception as error:
+        if (line := _explain(error)) is None:
+            raise
+        process.abandon_output()
+        sys.exit(f"error: {line}")
     finally:
         if "triton" not in sys.modules:  # Training imports it, and it would list its frozen objects as leaks.
-            gc.freeze()
+            gc.freeze()  # Exit would otherwise scan every object once more.

@@ -5,12 +5,12 @@ import logging
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, Iterations, Threads, check_output
-from homsearch.options import FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
+from homsearch.cli.shared import Device, Iterations, Overwrite, Threads
+from homsearch.options import DEVICE, FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
 from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
@@ -32,26 +32,27 @@ def benchmark(
         Path | None, Option(metavar="FILE", help="Draw ROC curves and calibration: .png, .svg or .pdf.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON in place of a table.")] = False,
-    device: Device = "auto",
+    device: Device = DEVICE,
     threads: Threads = None,
 ) -> None:
     """Measure sensitivity and error rates on labelled domains."""
+    from homsearch.report.destination import Destination
+    from homsearch.report.tables import cell, line
+
     tables = [*(hits or ()), *(more_hits or ())]  # `--hits a b` leaves b as an argument.
+    destination = Destination(None, [database, queries, *tables])
     scores = homsearch.benchmark(
         database, queries=queries, hits=tables, index=index, model=model, iterations=iterations, plot=plot,
         device=device, threads=threads, progress=Meter,
     )  # fmt: skip
     if as_json:
-        echo(json.dumps(scores))
+        destination.write([json.dumps(scores), "\n"])
         return
-    echo("\t".join(["measure", *scores]))
+    rows = [["measure", *map(cell, scores)]]
     for measure in dict.fromkeys(name for column in scores.values() for name in column):
         style = ".2g" if measure.startswith("wilcoxon") else ".4f"
-        echo(
-            "\t".join(
-                [measure, *(format(c[measure], style) if measure in c else "NA" for c in scores.values())]
-            )
-        )
+        rows.append([measure, *(cell(column.get(measure), style) for column in scores.values())])
+    destination.write(line(row, "\t") for row in rows)
 
 
 def train(
@@ -59,14 +60,16 @@ def train(
         list[Path], Argument(help="Folders with a file for each set, or FASTA with labels in headers.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A new folder.")],
-    encoder: Annotated[EncoderKind, Option(help="cnn is for disordered regions.")] = "esm2",
+    encoder: Annotated[EncoderKind, Option(help="cnn is for disordered regions.")] = TrainSettings.encoder,
     network: Annotated[Network, Option(help="Of --encoder cnn.")] = TrainSettings.network,
-    start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = "default",
+    start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = str(
+        TrainSettings.start
+    ),
     trunk: Annotated[str | None, Option(help="Train a new head on 8M, 35M, 150M, 650M or a folder.")] = None,
     layer: Annotated[
         list[int] | None, Option(help="A layer that the new head reads; repeat for more.")
     ] = None,
-    tune: Annotated[Tune, Option(help="What learns besides the head.")] = "head",
+    tune: Annotated[Tune, Option(help="What learns besides the head.")] = TrainSettings.tune,
     rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
     steps: Annotated[int | None, Option(help="Default: 300; 80000 for paper, 1500 for shared.")] = None,
     sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 48 for shared.")] = None,
@@ -75,7 +78,7 @@ def train(
         Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared."),
     ] = None,
     trunk_rate: Annotated[float | None, Option(help="Default: 0.0005 for lora, 0.00005 for full.")] = None,
-    seed: int = 0,
+    seed: int = TrainSettings.seed,
     validation: Annotated[
         Path | None, Option(help="Held-out sets. Default: a fifth of the first source.")
     ] = None,
@@ -91,7 +94,7 @@ def train(
     teacher_batch: Annotated[
         int, Option(help="Proteins to distil on in a step.")
     ] = TrainSettings.teacher_batch,
-    device: Device = "auto",
+    device: Device = DEVICE,
     threads: Threads = None,
 ) -> None:
     """Train a model by reverse homology. Run it again to resume."""
@@ -118,10 +121,17 @@ def homolog_sets(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Labelled FASTA, for `train`.")],
     fewest: Annotated[int, Option(help="Sequences that a set must keep.")] = FEWEST_HOMOLOGS,
     redundancy: Annotated[float, Option(help="Higher drops more homologs that are alike.")] = REDUNDANCY,
+    force: Overwrite = False,
     threads: Threads = None,
 ) -> None:
     """Cut sets of homologous regions out of aligned ortholog groups."""
-    check_output(output, [groups, regions])
     homsearch.homolog_sets(
-        groups, regions, output, fewest=fewest, redundancy=redundancy, threads=threads, progress=Meter
+        groups,
+        regions,
+        output,
+        fewest=fewest,
+        redundancy=redundancy,
+        force=force,
+        threads=threads,
+        progress=Meter,
     )

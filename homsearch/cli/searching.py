@@ -1,32 +1,32 @@
 """Commands that search."""
 
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import homsearch
-from homsearch.cli.console import Meter
+from homsearch.cli.console import Meter, prints_to_terminal
 from homsearch.cli.shared import (
     Device,
+    EffortLevel,
     File,
     IndexArgument,
     IndexFolder,
     Iterations,
     ModelName,
     Output,
+    Overwrite,
     Scheduler,
     Threads,
-    check_output,
 )
-from homsearch.options import COVERAGE, ITERATIONS, QVALUE
-from homsearch.report.columns import Format, choose_columns
+from homsearch.options import COVERAGE, DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, QVALUE
+from homsearch.report.columns import Format
 from homsearch.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from homsearch.engine.hits import Result
+    from homsearch.report.output import ResultWriter
 
 Qvalue = Annotated[
     float | None, Option(help=f"Highest q-value to report; 1 lists every candidate. Default: {QVALUE}.")
@@ -44,45 +44,55 @@ AsSet = Annotated[
         help="One query from all sequences of a file, or one from each. Default: --as-set for an alignment.",
     ),
 ]
-FormatName = Annotated[Format | None, Option("--format", help="Default: table at a terminal, else tsv.")]
+FormatName = Annotated[
+    Format | None, Option("--format", help="Default: by the output's name; table at a terminal; else tsv.")
+]
 Columns = Annotated[str | None, Option(metavar="A,B", help="Columns to write; +A,B adds to the usual ones.")]
 
 
 def _writer(
-    output: Path | None, kind: Format | None, columns: str | None, inputs: Sequence[str | Path]
-) -> Callable[[Iterable[Result]], None]:
-    chosen: Format = kind or ("table" if output is None and sys.stdout.isatty() else "tsv")
-    choose_columns(columns, chosen)
-    check_output(output, inputs, folder_allowed=chosen == "a3m")
-    return lambda results: homsearch.write_results(results, output, format=chosen, columns=columns)
+    output: Path | None, kind: Format | None, columns: str | None, force: bool, inputs: Sequence[object]
+) -> ResultWriter:
+    from homsearch.report.output import ResultWriter
+
+    if kind is None and output is None and prints_to_terminal():
+        kind = "table"
+    return ResultWriter(output, kind, columns, force, inputs)
 
 
 def query(
     queries: Annotated[
         list[str], Argument(metavar="FASTA...", help="Proteins, an alignment, a typed sequence, or an index.")
     ],
-    index: IndexFolder = None,
+    index: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DIR", help="Repeat to search several. Default: $HOMSEARCH_INDEX, else the one in index/."
+        ),
+    ] = None,
     qvalue: Qvalue = None,
     evalue: Evalue = None,
+    effort: EffortLevel = EFFORT,
     iterations: Iterations = ITERATIONS,
     max_hits: MaxHits = None,
-    min_coverage: Coverage = 0.0,
+    min_coverage: Coverage = MIN_COVERAGE,
     no_self: NoSelf = False,
     as_set: AsSet = None,
     kind: FormatName = None,
     columns: Columns = None,
     output: Output = None,
-    device: Device = "auto",
+    force: Overwrite = False,
+    device: Device = DEVICE,
     threads: Threads = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Search an index for homologs."""
-    write = _writer(output, kind, columns, queries)
-    write(
+    writer = _writer(output, kind, columns, force, queries)
+    writer.write(
         homsearch.query(
-            queries, index=index, qvalue=qvalue, evalue=evalue, iterations=iterations,
-            max_hits=max_hits, min_coverage=min_coverage, no_self=no_self, as_set=as_set,
-            device=device, threads=threads, scheduler=scheduler, progress=Meter,
+            queries, index=index, qvalue=qvalue, evalue=evalue, effort=effort,
+            iterations=iterations, max_hits=max_hits, min_coverage=min_coverage, no_self=no_self,
+            as_set=as_set, device=device, threads=threads, scheduler=scheduler, progress=Meter,
         )
     )  # fmt: skip
 
@@ -90,27 +100,29 @@ def query(
 def search(
     queries: Annotated[str, Argument(help="Proteins, an alignment, or a typed sequence.")],
     database: File,
-    model: ModelName = "default",
+    model: ModelName = MODEL,
     qvalue: Qvalue = None,
     evalue: Evalue = None,
+    effort: EffortLevel = EFFORT,
     iterations: Iterations = ITERATIONS,
     max_hits: MaxHits = None,
-    min_coverage: Coverage = 0.0,
+    min_coverage: Coverage = MIN_COVERAGE,
     no_self: NoSelf = False,
     as_set: AsSet = None,
     kind: FormatName = None,
     columns: Columns = None,
     output: Output = None,
-    device: Device = "auto",
+    force: Overwrite = False,
+    device: Device = DEVICE,
     threads: Threads = None,
 ) -> None:
     """Search a file in one step, keeping no index."""
-    write = _writer(output, kind, columns, [queries, database])
-    write(
+    writer = _writer(output, kind, columns, force, [queries, database])
+    writer.write(
         homsearch.search(
-            queries, database, model=model, qvalue=qvalue, evalue=evalue, iterations=iterations,
-            max_hits=max_hits, min_coverage=min_coverage, no_self=no_self, as_set=as_set,
-            device=device, threads=threads, progress=Meter,
+            queries, database, model=model, qvalue=qvalue, evalue=evalue, effort=effort,
+            iterations=iterations, max_hits=max_hits, min_coverage=min_coverage, no_self=no_self,
+            as_set=as_set, device=device, threads=threads, progress=Meter,
         )
     )  # fmt: skip
 
@@ -118,34 +130,46 @@ def search(
 def rbh(
     a: File,
     b: File,
-    model: ModelName = "default",
+    model: ModelName = MODEL,
     qvalue: Annotated[float, Option(help="Highest q-value, in both directions.")] = QVALUE,
+    effort: EffortLevel = EFFORT,
     kind: FormatName = None,
     columns: Columns = None,
     output: Output = None,
-    device: Device = "auto",
+    force: Overwrite = False,
+    device: Device = DEVICE,
     threads: Threads = None,
 ) -> None:
     """List reciprocal best hits between two proteomes."""
-    if kind in ("html", "a3m"):
-        raise InputError(f"rbh lists pairs, which the {kind} format does not suit; use tsv")
-    write = _writer(output, kind, columns, [a, b])
-    write(homsearch.rbh(a, b, qvalue=qvalue, model=model, device=device, threads=threads, progress=Meter))
+    writer = _writer(output, kind, columns, force, [a, b])
+    if writer.format in ("html", "a3m"):
+        raise InputError(f"rbh lists pairs, which the {writer.format} format does not suit; use tsv")
+    writer.write(
+        homsearch.rbh(
+            a, b, qvalue=qvalue, effort=effort, model=model, device=device, threads=threads, progress=Meter
+        )
+    )
 
 
 def cluster(
     index: IndexArgument = None,
     named: IndexFolder = None,
     qvalue: Annotated[float, Option(help="Highest q-value of a link.")] = QVALUE,
+    effort: EffortLevel = EFFORT,
     min_coverage: Annotated[float, Option(help="Least share of both proteins that a link spans.")] = COVERAGE,
     output: Output = None,
+    force: Overwrite = False,
     threads: Threads = None,
 ) -> None:
     """Group an index's proteins into families."""
-    from homsearch.report.output import write_text
+    from homsearch.index.reader import Index
+    from homsearch.report.destination import Destination
+    from homsearch.report.tables import write_table
 
-    check_output(output, [])
+    opened = Index(index or named)
+    destination = Destination(output, opened.sources, force=force)
     families = homsearch.cluster(
-        index or named, qvalue=qvalue, min_coverage=min_coverage, threads=threads, progress=Meter
+        opened, qvalue=qvalue, effort=effort, min_coverage=min_coverage, threads=threads, progress=Meter
     )
-    write_text((f"{head}\t{member}\n" for head, members in families.items() for member in members), output)
+    rows = [{"representative": head, "member": one} for head, members in families.items() for one in members]
+    write_table(rows, destination, header=False)

@@ -1,13 +1,11 @@
 """Options that several commands take."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from homsearch.runtime.errors import InputError
+from homsearch.options import Effort
 
 Files = Annotated[
     list[Path], Argument(metavar="FASTA...", help="FASTA, GenBank or EMBL, maybe compressed; - is stdin.")
@@ -24,7 +22,7 @@ ModelName = Annotated[
     ),
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Threads = Annotated[int | None, Option(help="Default: all cores.")]
+Threads = Annotated[int | None, Option(help="Default: the cores that this process may use.")]
 Force = Annotated[
     bool, Option("--force", help="Replace the index in that folder; other files there are kept.")
 ]
@@ -38,18 +36,8 @@ RegionTable = Annotated[
     Path | None, Option(metavar="TABLE", help="Take only these regions: protein, start and end.")
 ]
 FindRegions = Annotated[bool, Option("--find-regions", help="Take only predicted disordered regions.")]
-
-
-def check_output(output: Path | None, inputs: Sequence[str | Path], *, folder_allowed: bool = False) -> None:
-    """Refuse a wrong --output before the long work."""
-    if output is None or str(output) == "-":
-        return
-    folder = output if output.is_dir() else output.parent
-    if output.is_dir() and not folder_allowed:
-        raise InputError(f"{output} is a folder; give --output a file name")
-    if not folder.is_dir() or not os.access(output if output.exists() else folder, os.W_OK):
-        raise InputError(f"cannot write {output}: its folder is missing, or it is read-only")
-    if output.is_file() and any(os.path.exists(source) and output.samefile(source) for source in inputs):
-        raise InputError(f"{output} is also an input; choose another --output")
-    if output.is_file() and output.suffix in (".json", ".h5", ".faiss") and any(folder.glob("shard-*.h5")):
-        raise InputError(f"{output} is part of an index; choose another --output")
+Overwrite = Annotated[bool, Option("--force", help="Replace the output even if it holds other sequences.")]
+EffortLevel = Annotated[
+    Effort,
+    Option(help="quick compares letters alone; normal embeds the candidates that need it; full embeds all."),
+]

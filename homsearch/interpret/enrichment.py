@@ -4,16 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from homsearch.interpret.features import NAMES, Features
-from homsearch.io.sequences import Protein, Source, Sources, read_proteins
+from homsearch.io.sequences import Protein, Source, Sources, as_list, read_proteins
 from homsearch.io.tables import MISSING, Rows, read_rows
+from homsearch.options import REGION_MODEL
 from homsearch.report.figures import Plot, drawing
 from homsearch.runtime.errors import InputError
 
-FEWEST, MOST_DRAWN = 3, 25
+FEWEST = 3  # Regions with a label, and without it.
+MOST_DRAWN = 25
+FIGURE_SIZE = (9, 6)
 
 
 def _protein(region: Protein) -> str:
@@ -25,7 +29,8 @@ def read_groups(source: Source, regions: Sequence[Protein]) -> dict[str, np.ndar
 
     The table has an identifier and a label in each row, or a header of labels over rows of 0 and 1.
     """
-    table, members = [cells for _, cells in read_rows(source)], defaultdict(set)
+    table = [cells for _, cells in read_rows(source)]
+    members = defaultdict(set)
     if table[1:] and {cell for cells in table[1:] for cell in cells[1:]} == {"0", "1"}:
         names = table[0][1:] if set(table[0][1:]) - {"0", "1"} else map(str, range(1, len(table[0])))
         labels = list(names)
@@ -51,26 +56,23 @@ def read_groups(source: Source, regions: Sequence[Protein]) -> dict[str, np.ndar
     return groups
 
 
-def _finished(rows: Rows, measure: str, plot: Plot, names: Sequence[str]) -> Rows:
+def _finished(rows: Rows, measure: str, figure: Any, names: Sequence[str]) -> Rows:
     """Add Benjamini and Hochberg's q-values over all rows, and draw the strongest."""
-    from statsmodels.stats.multitest import fdrcorrection
+    from scipy.stats import false_discovery_control
 
-    for row, qvalue in zip(rows, fdrcorrection([row["pvalue"] for row in rows])[1], strict=True):
+    for row, qvalue in zip(rows, false_discovery_control([row["pvalue"] for row in rows]), strict=True):
         row["qvalue"] = qvalue
     rows.sort(key=lambda row: (row["pvalue"], -row[measure]))
-    with drawing(plot, (9, 6)) as figure:
-        if figure:
-            shown = rows[:MOST_DRAWN][::-1]
-            titles = [
-                " ".join(row[name][:50] for name in names) + f" (q = {row['qvalue']:.1g})" for row in shown
-            ]
-            figure.gca().barh(range(len(shown)), [row[measure] for row in shown], tick_label=titles)
-            figure.gca().set(xlabel=measure)
+    if figure:
+        shown = rows[:MOST_DRAWN][::-1]
+        titles = [" ".join(row[name][:50] for name in names) + f" (q = {row['qvalue']:.1g})" for row in shown]
+        figure.gca().barh(range(len(shown)), [row[measure] for row in shown], tick_label=titles)
+        figure.gca().set(xlabel=measure)
     return rows
 
 
 def enriched_features(
-    regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None
+    regions: Sources, labels: Source, *, model: str | Path = REGION_MODEL, plot: Plot = None
 ) -> Rows:
     """Student's t-test of each feature, between each label's regions and the rest.
 
@@ -78,35 +80,44 @@ def enriched_features(
     """
     from scipy.stats import ttest_ind
 
-    listed, rows = list(read_proteins(regions)), Rows()
-    groups, values = read_groups(labels, listed), Features(model).values(listed).astype(float)
-    varying = np.flatnonzero(values.std(0) > 0)
-    for label, inside in groups.items():
-        test = ttest_ind(values[inside][:, varying], values[~inside][:, varying])
-        rows += [
-            {"label": label, "feature": NAMES[number], "t": t, "pvalue": p}
-            for number, t, p in zip(varying, test.statistic, test.pvalue, strict=True)
-        ]
-    return _finished(rows, "t", plot, ("label", "feature"))
+    regions = as_list(regions)
+    with drawing(plot, FIGURE_SIZE, [*regions, labels]) as figure:
+        listed = list(read_proteins(regions))
+        rows = Rows()
+        groups = read_groups(labels, listed)
+        values = Features(model).values(listed).astype(float)
+        varying = np.flatnonzero(values.std(0) > 0)
+        for label, inside in groups.items():
+            test = ttest_ind(values[inside][:, varying], values[~inside][:, varying])
+            rows += [
+                {"label": label, "feature": NAMES[number], "t": t, "pvalue": p}
+                for number, t, p in zip(varying, test.statistic, test.pvalue, strict=True)
+            ]
+        return _finished(rows, "t", figure, ("label", "feature"))
 
 
 def neighbour_enrichment(
-    regions: Sources, labels: Source, *, model: str | Path = "idr", plot: Plot = None
+    regions: Sources, labels: Source, *, model: str | Path = REGION_MODEL, plot: Plot = None
 ) -> Rows:
     """How often a labelled region's nearest neighbour in another protein has the label, against chance."""
     from scipy.stats import binom
 
-    listed, rows = list(read_proteins(regions)), Rows()
-    groups, vectors = read_groups(labels, listed), Features(model).zscores(listed)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    owners = np.unique(list(map(_protein, listed)), return_inverse=True)[1]
-    parts = np.array_split(np.arange(len(listed)), 1 + len(listed) // 1000)
-    nearest = np.concatenate(
-        [(vectors[p] @ vectors.T - 3 * (owners[p, None] == owners)).argmax(1) for p in parts]
-    )
-    for label, inside in groups.items():
-        size, shared = int(inside.sum()), int(inside[nearest[inside]].sum())
-        chance = (size - 1) / (len(listed) - 1)
-        test = {"enrichment": shared / size / chance, "pvalue": binom.sf(shared - 1, size, chance)}
-        rows.append({"label": label, "regions": size, "shared": shared, **test})
-    return _finished(rows, "enrichment", plot, ("label",))
+    regions = as_list(regions)
+    with drawing(plot, FIGURE_SIZE, [*regions, labels]) as figure:
+        listed = list(read_proteins(regions))
+        rows = Rows()
+        groups = read_groups(labels, listed)
+        vectors = Features(model).zscores(listed)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        owners = np.unique(list(map(_protein, listed)), return_inverse=True)[1]
+        parts = np.array_split(np.arange(len(listed)), 1 + len(listed) // 1000)
+        nearest = np.concatenate(
+            [(vectors[p] @ vectors.T - 3 * (owners[p, None] == owners)).argmax(1) for p in parts]
+        )
+        for label, inside in groups.items():
+            size = int(inside.sum())
+            shared = int(inside[nearest[inside]].sum())
+            chance = (size - 1) / (len(listed) - 1)
+            test = {"enrichment": shared / size / chance, "pvalue": binom.sf(shared - 1, size, chance)}
+            rows.append({"label": label, "regions": size, "shared": shared, **test})
+        return _finished(rows, "enrichment", figure, ("label",))

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from homsearch.io.sequences import Protein, Sources, read_proteins
+from homsearch.io.sequences import Protein, Sources, as_list, read_proteins
 from homsearch.io.tables import Rows
 from homsearch.models.idr.encoder import describe, load_network, standardise
 from homsearch.models.idr.networks import CHANNELS, FIELD, Regions, letters
 from homsearch.models.model import load_model
+from homsearch.options import REGION_MODEL, TOP_FEATURES
 from homsearch.report.figures import Plot, drawing
 from homsearch.runtime.errors import InputError
 from homsearch.workflows.maps import umap
@@ -56,18 +57,29 @@ class Features:
         return self.network.target.activations(torch.from_numpy(letters(sequence))[None])[0].numpy()
 
 
-def top_features(regions: Sources, *, count: int = 5, model: str | Path = "idr", plot: Plot = None) -> Rows:
-    """Each region's features with the highest z-scores, and the residue where each peaks."""
+def top_features(
+    regions: Sources, *, count: int = TOP_FEATURES, model: str | Path = REGION_MODEL, plot: Plot = None
+) -> Rows:
+    """Each region's features with the highest z-scores, and the residue where each peaks.
+
+    >>> region = homsearch.Protein("rs", "RSRSRSRSPSRSRSRSYSRSRSRSRSPRRSRSRS")
+    >>> [list(row) for row in top_features(region, count=1)]
+    [['region', 'feature', 'z', 'peak']]
+    """
     if not 1 <= count <= len(NAMES):
         raise InputError(f"count is {count}; choose from 1 to {len(NAMES)}")
-    features, listed, rows = Features(model), list(read_proteins(regions)), Rows()
+    regions = as_list(regions)
+    features = Features(model)
+    listed = list(read_proteins(regions))
+    rows = Rows()
     shown = min(len(listed), MOST_DRAWN)
-    with drawing(plot, (10, 2.2 * shown)) as figure:
+    with drawing(plot, (10, 2.2 * shown), regions) as figure:
         for k, (region, scores) in enumerate(zip(listed, features.zscores(listed), strict=True)):
             along = features.along(region.sequence)
             axes = figure.add_subplot(shown, 1, k + 1) if figure and k < shown else None
             for number in np.argsort(-scores)[:count].tolist():
-                trace, name = along[number % CHANNELS], NAMES[number]
+                trace = along[number % CHANNELS]
+                name = NAMES[number]
                 rows.append(
                     {"region": region.id, "feature": name, "z": scores[number], "peak": trace.argmax() + 1}
                 )
@@ -86,10 +98,15 @@ def smooth(trace: np.ndarray) -> np.ndarray:
     return gaussian_filter1d(trace, FIELD / 6, radius=FIELD // 2, mode="nearest")
 
 
-def residue_profile(regions: Sources, feature: str, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def residue_profile(
+    regions: Sources, feature: str, *, model: str | Path = REGION_MODEL, plot: Plot = None
+) -> Rows:
     """A feature's activation at each residue, as it is and smoothed."""
-    features, channel, rows = Features(model), feature_number(feature) % CHANNELS, Rows()
-    with drawing(plot) as figure:
+    regions = as_list(regions)
+    features = Features(model)
+    channel = feature_number(feature) % CHANNELS
+    rows = Rows()
+    with drawing(plot, inputs=regions) as figure:
         for k, region in enumerate(read_proteins(regions)):
             smoothed = smooth(trace := features.along(region.sequence)[channel])
             rows += [
@@ -104,9 +121,10 @@ def residue_profile(regions: Sources, feature: str, *, model: str | Path = "idr"
     return rows
 
 
-def feature_map(regions: Sources, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def feature_map(regions: Sources, *, model: str | Path = REGION_MODEL, plot: Plot = None) -> Rows:
     """UMAP of the features, by their correlation over the regions."""
-    with drawing(plot, (7, 6)) as figure:
+    regions = as_list(regions)
+    with drawing(plot, (7, 6), regions) as figure:
         if len(listed := list(read_proteins(regions))) < 10:
             raise InputError(f"correlations need 10 or more regions, not {len(listed)}")
         points = umap(Features(model).values(listed).T, "correlation")

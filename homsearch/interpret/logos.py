@@ -7,20 +7,24 @@ import numpy as np
 
 from homsearch.interpret.drawing import draw_letters
 from homsearch.interpret.features import NAMES, Features, feature_number
-from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources, read_proteins
+from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources, as_list, read_proteins
 from homsearch.io.tables import Rows
 from homsearch.models.idr.networks import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, sources
+from homsearch.options import REGION_MODEL
 from homsearch.report.figures import Plot, drawing
 
-STRONG, FEWEST = 0.7, 20  # Regions that reach this share of the highest value count, or else the best 20.
+STRONG = 0.7  # A logo is made of the regions that reach this share of the highest value.
+FEWEST = 20  # If fewer do, it takes the best this many.
 OFFSETS = np.arange(FIELD) - FIELD // 2
 
 
 def _counts(features: Features, region: Protein, number: int) -> np.ndarray:
     """The best window for a max feature; for an average one, every window by its activation."""
-    trace, sequence = features.of_input(region, number % CHANNELS), Regions.trimmed(region.sequence)
+    trace = features.of_input(region, number % CHANNELS)
+    sequence = Regions.trimmed(region.sequence)
     weights = trace / (trace.max() + 1e-9) if number >= CHANNELS else np.arange(LENGTH) == trace.argmax()
-    residues, counts = sources(np.array([len(sequence)]))[0], np.zeros((FIELD, UNKNOWN + 1))
+    residues = sources(np.array([len(sequence)]))[0]
+    counts = np.zeros((FIELD, UNKNOWN + 1))
     for row, offset in zip(counts, OFFSETS, strict=True):
         beside = residues[(np.arange(LENGTH) + offset).clip(0, LENGTH - 1)]
         real = beside == residues + offset  # What lies past the region's ends does not count.
@@ -28,11 +32,16 @@ def _counts(features: Features, region: Protein, number: int) -> np.ndarray:
     return counts[:, :UNKNOWN]
 
 
-def logos(regions: Sources, features: Sequence[str], *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def logos(
+    regions: Sources, features: Sequence[str], *, model: str | Path = REGION_MODEL, plot: Plot = None
+) -> Rows:
     """For each feature, the amino acids' shares at each of the 15 positions that it sees."""
     numbers = [feature_number(name) for name in ([features] if isinstance(features, str) else features)]
-    with drawing(plot, (6, 1.8 * len(numbers))) as figure:
-        network, listed, rows = Features(model), list(read_proteins(regions)), Rows()
+    regions = as_list(regions)
+    with drawing(plot, (6, 1.8 * len(numbers)), regions) as figure:
+        network = Features(model)
+        listed = list(read_proteins(regions))
+        rows = Rows()
         for k, (number, values) in enumerate(zip(numbers, network.values(listed).T[numbers], strict=True)):
             chosen = np.argsort(-values)[: max(FEWEST, np.count_nonzero(values >= STRONG * values.max()))]
             counts = np.sum([_counts(network, listed[n], number) for n in chosen], 0) + 1e-9

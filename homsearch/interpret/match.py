@@ -8,10 +8,11 @@ from homsearch.align import UNIT
 from homsearch.align.sweep import forward
 from homsearch.align.traceback import STRIP_CELLS, best_path
 from homsearch.interpret.features import one_protein
-from homsearch.io.sequences import AMINO_ACIDS, Sources
+from homsearch.io.sequences import AMINO_ACIDS, Sources, as_list
 from homsearch.io.tables import Rows
 from homsearch.models.encoder import Encoder
 from homsearch.models.model import load_model
+from homsearch.options import DEVICE, MODEL, MUTANT_LETTERS
 from homsearch.report.figures import Plot, drawing
 from homsearch.runtime.devices import choose_device
 from homsearch.runtime.errors import InputError
@@ -25,14 +26,21 @@ def match_map(
     query: Sources,
     target: Sources,
     *,
-    letters: str = "A",
-    model: str | Path = "default",
+    letters: str = MUTANT_LETTERS,
+    model: str | Path = MODEL,
     plot: Plot = None,
-    device: str = "auto",
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> Rows:
-    """For each query residue: its partner, their match in nats, and the score's change with each letter."""
+    """For each query residue: its partner, their match in nats, and the score's change with each letter.
+
+    >>> peptide = homsearch.Protein("peptide", globin.sequence[20:50])
+    >>> row = match_map(peptide, globin, model="fast")[10]
+    >>> row["position"], row["partner"]
+    (11, 31)
+    """
+    query, target = as_list(query), as_list(target)
     first, second = one_protein(query), one_protein(target)
     loaded = load_model(model)
     letters = letters.upper()
@@ -42,7 +50,7 @@ def match_map(
         raise InputError(
             f"{first.id} is past the limit of {LONGEST:,} residues; give the part that the hit spans"
         )
-    with drawing(plot) as figure:
+    with drawing(plot, inputs=[*query, *target]) as figure:
         encoder = Encoder(loaded, choose_device(device))
         scoring = loaded.scoring
         ours, theirs = encoder.encode_batch([sequence, second.sequence])

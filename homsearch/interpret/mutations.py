@@ -7,9 +7,10 @@ import torch
 
 from homsearch.interpret.drawing import draw_letters
 from homsearch.interpret.features import Features, feature_number, one_protein
-from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources
+from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources, as_list
 from homsearch.io.tables import Rows
 from homsearch.models.idr.networks import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, pool, sources
+from homsearch.options import REGION_MODEL
 from homsearch.report.figures import Plot, drawing
 
 REACH = FIELD // 2
@@ -19,10 +20,13 @@ PLACES_AT_ONCE = 16
 
 def changes(features: Features, region: Protein, number: int) -> np.ndarray:
     """Mutant less wild type, (residues, amino acids). Only the window around each mutation is computed."""
-    channel, sequence = number % CHANNELS, Regions.trimmed(region.sequence)
-    residues, wild = sources(np.array([len(sequence)]))[0], features.of_input(region, channel)
+    channel = number % CHANNELS
+    sequence = Regions.trimmed(region.sequence)
+    residues = sources(np.array([len(sequence)]))[0]
+    wild = features.of_input(region, channel)
     seen, rows = np.unique(residues, return_inverse=True)
-    traces, tokens = np.tile(wild, (len(seen), UNKNOWN, 1)), letters(sequence)[residues]
+    traces = np.tile(wild, (len(seen), UNKNOWN, 1))
+    tokens = letters(sequence)[residues]
     for places in np.arange(LENGTH).reshape(-1, PLACES_AT_ONCE):
         # At the input's ends a window stops short, so that it meets the same zero padding.
         windows = (places - 2 * REACH).clip(0, LENGTH - WINDOW)[:, None] + np.arange(WINDOW)
@@ -53,16 +57,21 @@ def letter_heights(differences: np.ndarray) -> np.ndarray:
     return favour * odds / odds.sum(1, keepdims=True)
 
 
-def mutation_map(region: Sources, feature: str, *, model: str | Path = "idr", plot: Plot = None) -> Rows:
+def mutation_map(
+    region: Sources, feature: str, *, model: str | Path = REGION_MODEL, plot: Plot = None
+) -> Rows:
     """For each residue, the feature's change with each amino acid, and how much it favours the residue."""
-    protein, number = one_protein(region), feature_number(feature)
-    with drawing(plot, (min(4 + len(protein.sequence) / 9, 40), 6)) as figure:
+    region = as_list(region)
+    protein = one_protein(region)
+    number = feature_number(feature)
+    with drawing(plot, (min(4 + len(protein.sequence) / 9, 40), 6), region) as figure:
         differences = changes(Features(model), protein, number)
         if figure:
             above, below = figure.subplots(2, sharex=True)
             draw_letters(above, letter_heights(differences))
             above.set(title=f"{protein.id}: {feature}", ylabel="Favoured")
-            bound, extent = np.abs(differences).max(), (0.5, len(differences) + 0.5, UNKNOWN - 0.5, -0.5)
+            bound = np.abs(differences).max()
+            extent = (0.5, len(differences) + 0.5, UNKNOWN - 0.5, -0.5)
             image = below.imshow(
                 differences.T, "RdBu_r", vmin=-bound, vmax=bound, aspect="auto", extent=extent
             )

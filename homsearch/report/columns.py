@@ -11,7 +11,11 @@ from homsearch.runtime.errors import InputError
 if TYPE_CHECKING:
     from homsearch.engine.hits import Hit
 
-Format = Literal["tsv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "table"]
+Format = Literal["tsv", "csv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "table"]
+SUFFIXES: dict[str, Format] = {
+    ".csv": "csv", ".m8": "blast6", ".blast6": "blast6", ".json": "json", ".jsonl": "json", ".a3m": "a3m",
+    ".fa": "fasta", ".faa": "fasta", ".fasta": "fasta", ".html": "html", ".htm": "html",
+}  # fmt: skip
 
 
 class Column(NamedTuple):
@@ -85,9 +89,9 @@ def choose_columns(columns: str | Sequence[str] | None, kind: str) -> Sequence[s
     usual = {"blast6": BLAST6, "table": TERMINAL}.get(kind, DEFAULT)
     if columns is None:
         return usual
-    if kind not in ("tsv", "blast6", "json", "table"):
+    if kind not in ("tsv", "csv", "blast6", "json", "table"):
         raise InputError(
-            f"the {kind} format has no columns to choose; use --columns with tsv, blast6, json or table"
+            f"the {kind} format has no columns to choose; use --columns with tsv, csv, blast6, json or table"
         )
     text = columns if isinstance(columns, str) else ",".join(columns)
     names = re.findall(r"[^+,\s]+", text.lower())

@@ -6,33 +6,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from homsearch.engine.hits import Alignment, Hit, Result
 from homsearch.io.sequences import Protein
 from homsearch.report.columns import COLUMNS
+from homsearch.report.tables import cell, line
 from homsearch.runtime.errors import InputError
 
 LINE = 60
 NO_ALIGNMENT = "disordered regions have no alignment to show; choose another --format"
 
 
-def cell(name: str, text: str) -> str:
-    """A value of the column `name`, safe in a table."""
-    if name in ("description", "organism", "label") and text.startswith(("=", "+", "-", "@")):
-        return f"'{text}"  # A spreadsheet would run it as a formula.
-    if text.startswith('"'):  # Readers of tables would swallow the following cells.
-        return '"' + text.replace('"', '""') + '"'
-    return text
-
-
-def rows(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+def rows(results: Iterable[Result], columns: Sequence[str], separator: str = "\t") -> Iterator[str]:
+    chosen = [COLUMNS[name] for name in columns]
     for result in results:
         yield "".join(
-            "\t".join([cell(name, COLUMNS[name].text(hit)) for name in columns]) + "\n" for hit in result.hits
+            line([cell(column.value(hit), column.style) for column in chosen], separator)
+            for hit in result.hits
         )
 
 
-def tsv(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
-    header = (
-        "\t".join(columns) + "\n"
-    )  # It waits for the first result, so that an early error prints nothing.
-    for text in rows(results, columns):
+def headed_rows(results: Iterable[Result], columns: Sequence[str], separator: str = "\t") -> Iterator[str]:
+    # The header waits for the first result, so that an early error prints nothing.
+    header = line(columns, separator)
+    for text in rows(results, columns, separator):
         yield header + text
         header = ""
     yield header
@@ -78,9 +71,12 @@ def alignment_block(hit: Hit) -> str:
 
     if not hit.alignment:
         return f"Query  {hit.query.sequence}\nSbjct  {hit.target.sequence}\n"
-    sides, starts, blocks = hit.aligned, [hit.qstart, hit.tstart], []
+    sides = hit.aligned
+    starts = [hit.qstart, hit.tstart]
+    blocks = []
     for at in range(0, hit.length, LINE):
-        parts, lines = [side[at : at + LINE] for side in sides], []
+        parts = [side[at : at + LINE] for side in sides]
+        lines = []
         for k, name in enumerate(("Query", "Sbjct")):
             end = starts[k] + len(parts[k].replace("-", ""))
             lines.append(f"{name}  {starts[k]:<6} {parts[k]}  {end - 1}")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
+from homsearch.options import MODEL
 from homsearch.runtime.errors import InputError
 
 Tune = Literal["head", "lora", "full"]
@@ -23,11 +24,15 @@ _LANGUAGE_ONLY = ("start", "trunk", "tune", "background", "states", "alignments"
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """docs/training.md explains each. With `trunk`, a new head is trained; without, `start` is fine-tuned."""
+    """docs/training.md explains each. With `trunk`, a new head is trained; without, `start` is fine-tuned.
+
+    A checkpoint's name is a hash of this class's `repr`. Renaming, adding or moving a field would orphan
+    users' unfinished runs.
+    """
 
     encoder: EncoderKind = "esm2"
     network: Network = "paper"
-    start: str | Path = "default"
+    start: str | Path = MODEL
     trunk: str | None = None
     layers: Sequence[int] = ()
     tune: Tune = "head"
@@ -46,6 +51,9 @@ class TrainSettings:
     teacher_batch: int = 16
 
     def __post_init__(self) -> None:
+        for name, kinds in {"encoder": EncoderKind, "network": Network, "tune": Tune}.items():
+            if getattr(self, name) not in get_args(kinds):
+                raise InputError(f"{name} is {getattr(self, name)}; choose from {', '.join(get_args(kinds))}")
         for name, least in {
             "steps": 1,
             "sets_per_batch": 2,

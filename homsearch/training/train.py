@@ -1,26 +1,31 @@
 """From homolog sets to a calibrated model."""
 
 import hashlib
+import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from homsearch.io.sequences import Source, first_few
 from homsearch.io.sets import Member, read_sets
+from homsearch.options import DEVICE
+from homsearch.report.protected import refuse_inside_store
+from homsearch.runtime.cache import is_writable
 from homsearch.runtime.devices import choose_device
-from homsearch.runtime.errors import InputError
+from homsearch.runtime.errors import InputError, OutputError
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 from homsearch.training.holdout import hold_out
 from homsearch.training.language import train_language
 from homsearch.training.regions import train_regions
-from homsearch.training.settings import TrainSettings
+from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
 FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out strangers.
 WORK = "unfinished"
+_SCRATCH = re.compile(r"(checkpoint|features)-[0-9a-f]{16}\.(safetensors|int8)(\.\d+\.partial)?")
 
 
 def _read(sets: Source | Sequence[Source], settings: TrainSettings) -> tuple[list[Member], list[Member]]:
@@ -39,23 +44,74 @@ def _read(sets: Source | Sequence[Source], settings: TrainSettings) -> tuple[lis
     return members, held
 
 
+def _claim(folder: Path) -> None:
+    """Refuse, before the long work, a folder that cannot take the model."""
+    if folder.exists() and (
+        not folder.is_dir() or any(path.name != WORK or not path.is_dir() for path in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists and is not empty; choose another --output")
+    refuse_inside_store(folder)
+    if not is_writable(next(path for path in (folder, *folder.absolute().parents) if path.exists())):
+        raise OutputError(f"cannot write {folder}; choose another --output")
+
+
+def _clear(work: Path, settings: TrainSettings) -> None:
+    """Remove what training put there. A user may have a folder of the same name."""
+    if settings.unlabelled:
+        shutil.rmtree(work / "taught", ignore_errors=True)
+    with suppress(OSError):
+        for path in work.iterdir():
+            if _SCRATCH.fullmatch(path.name):
+                path.unlink()
+        work.rmdir()
+
+
 def train(
     sets: Source | Sequence[Source],
     output: str | Path,
     *,
-    device: str = "auto",
+    encoder: EncoderKind = TrainSettings.encoder,
+    network: Network = TrainSettings.network,
+    start: str | Path = TrainSettings.start,
+    trunk: str | None = None,
+    layers: Sequence[int] = (),
+    tune: Tune = TrainSettings.tune,
+    rank: int = TrainSettings.rank,
+    steps: int | None = None,
+    sets_per_batch: int | None = None,
+    learning_rate: float | None = None,
+    trunk_rate: float | None = None,
+    seed: int = TrainSettings.seed,
+    validation: Path | None = None,
+    background: Path | None = None,
+    states: Path | None = None,
+    alignments: Path | None = None,
+    teacher: str | Path | None = None,
+    unlabelled: Path | None = None,
+    teacher_batch: int = TrainSettings.teacher_batch,
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
-    **options: Any,
 ) -> float:
     """Train a model into the new folder `output`, and return its score on the held-out sets.
 
-    That is ROC1, or for `encoder="cnn"` the share of homologs picked from 400. `options` are the fields of
-    `TrainSettings`. The same call resumes a run that was stopped.
+    That is ROC1, or for `encoder="cnn"` the share of homologs picked from 400. With `trunk` and `layers`, a
+    new head is trained; without, `start` is fine-tuned. docs/training.md explains each option. The same call
+    resumes a run that was stopped.
+
+    Raises:
+        InputError: If the sets or an option cannot be used, or `output` holds something else.
+        OutputError: If `output` cannot be written, or lies in an index or a model.
     """
-    settings, folder, where = TrainSettings(**options), Path(output), choose_device(device)
-    if folder.exists() and (folder.is_file() or any(path.name != WORK for path in folder.iterdir())):
-        raise InputError(f"{folder} already exists and is not empty; choose another --output")
+    settings = TrainSettings(
+        encoder=encoder, network=network, start=start, trunk=trunk, layers=layers, tune=tune, rank=rank,
+        steps=steps, sets_per_batch=sets_per_batch, learning_rate=learning_rate, trunk_rate=trunk_rate,
+        seed=seed, validation=validation, background=background, states=states, alignments=alignments,
+        teacher=teacher, unlabelled=unlabelled, teacher_batch=teacher_batch,
+    )  # fmt: skip
+    folder = Path(output)
+    _claim(folder)
+    where = choose_device(device)
     torch.set_num_threads(thread_count(threads))
     torch.manual_seed(settings.seed)
     members, held = _read(sets, settings)
@@ -65,5 +121,5 @@ def train(
         members, held, settings, folder / WORK / f"checkpoint-{run}.safetensors", where, progress
     )
     model.save(folder)
-    shutil.rmtree(folder / WORK, ignore_errors=True)
+    _clear(folder / WORK, settings)
     return best

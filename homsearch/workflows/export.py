@@ -8,13 +8,15 @@ import numpy as np
 
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index, index_among
+from homsearch.io.names import distinct_names
 from homsearch.io.sequences import Source, Sources, as_list, read_proteins
 from homsearch.models.embedding import Embedding
 from homsearch.models.encoder import Encoder
 from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import Model, load_model
+from homsearch.options import DEVICE, MODEL
+from homsearch.report.destination import Destination
 from homsearch.runtime.devices import every_device
-from homsearch.runtime.files import replacing
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 
@@ -31,10 +33,11 @@ def embed(
     sources: Sources,
     output: str | Path,
     *,
-    model: str | Path = "default",
+    model: str | Path = MODEL,
     regions: Source | None = None,
     find_regions: bool = False,
-    device: str = "auto",
+    force: bool = False,
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> int:
@@ -42,25 +45,32 @@ def embed(
 
     `sources` may be an index, and so may `model`. A dataset's name is the identifier with `_` for `/`;
     its attribute `original_id` has the identifier itself.
+
+    >>> homsearch.embed("proteins.fa", "vectors.h5", model="fast")
+    6
+
+    Raises:
+        OutputError: As `write_results` does.
     """
-    index = index_among(sources := as_list(sources))
+    sources = as_list(sources)
+    index = index_among(sources)
+    destination = Destination(output, [*sources, regions, *(index.sources if index else ())], force=force)
+    workers = thread_count(threads)
     if index:
-        loaded, proteins = index.model, [index.database.read(k)[0] for k in range(len(index.database))]
+        index.require_vectors()
+        loaded = index.model
+        proteins = [index.database.protein(number) for number in range(len(index.database))]
     else:
         loaded = Index(model).model if Path(model, MANIFEST).is_file() else load_model(model)
         proteins = list(regions_of(read_proteins(sources), regions, find_regions, loaded.kind.takes_regions))
     sequences = [protein.sequence for protein in proteins]
-    workers = thread_count(threads)
-    vectors = loaded.kind.exported(
-        loaded, sequences, _embeddings(sequences, loaded, index, device, workers), workers
-    )
+    embeddings = _embeddings(sequences, loaded, index, device, workers)
+    vectors = loaded.kind.exported(loaded, sequences, embeddings, workers)
+    # HDF5 reads "/" and "." as parts of a path.
+    names = distinct_names(["_" if p.id == "." else p.id.replace("/", "_") for p in proteins])
     report = progress("vectors")
-    with replacing(Path(output)) as path, path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        for done, (protein, vector) in enumerate(zip(proteins, vectors, strict=True), 1):
-            name = stem = "_" if protein.id == "." else protein.id.replace("/", "_")
-            turn = 1
-            while name in file:
-                name = f"{stem}#{(turn := turn + 1)}"
+    with destination.open(seekable=True) as raw, h5py.File(raw, "w") as file:
+        for done, (name, protein, vector) in enumerate(zip(names, proteins, vectors, strict=True), 1):
             file.create_dataset(name, data=vector.astype(np.float32)).attrs["original_id"] = protein.id
             report(done, len(proteins))
     return len(proteins)

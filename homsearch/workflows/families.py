@@ -8,11 +8,12 @@ from pathlib import Path
 from homsearch.engine.hits import Hit, Result
 from homsearch.engine.searcher import Searcher, Stored
 from homsearch.index.reader import Index
-from homsearch.io.sequences import Sources, read_proteins
+from homsearch.io.sequences import Sources, as_list, read_proteins
 from homsearch.models.model import load_model
-from homsearch.options import COVERAGE, EFFORT, QVALUE, Effort, Options
+from homsearch.options import COVERAGE, DEVICE, EFFORT, MODEL, QVALUE, Effort, Options
+from homsearch.report.found import ResultList
 from homsearch.runtime.parallel import Progress, Stages, no_stages
-from homsearch.workflows.searching import Place, temporary_index
+from homsearch.workflows.searching import Place, open_index, temporary_index
 
 USUAL_TIES = 4  # Tracing alignments is slow, so only this many are asked for at first.
 
@@ -41,15 +42,21 @@ def rbh(
     *,
     qvalue: float = QVALUE,
     effort: Effort = EFFORT,
-    model: str | Path = "default",
-    device: str = "auto",
+    model: str | Path = MODEL,
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
-) -> list[Result]:
-    """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs."""
+) -> ResultList:
+    """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs.
+
+    >>> (result,) = homsearch.rbh(globin, "proteins.fa", model="fast")
+    >>> result.hits[0].target.id
+    'myoglobin'
+    """
     # One round, as an average of the hits would blur orthologs with paralogs.
     options = Options(qvalue=qvalue, effort=effort, iterations=1)
     load_model(model)  # This refuses ProtEmbed, where each side would learn a model of its own.
+    a, b = as_list(a), as_list(b)
     proteomes = [list(read_proteins(side)) for side in (a, b)]
     first, second = (
         temporary_index(p, model=model, device=device, threads=threads, progress=progress) for p in proteomes
@@ -59,10 +66,12 @@ def rbh(
         {hit.number for hit in result.hits}
         for result in _best_hits(second, in_first, options, progress("searching"))
     ]
-    return [
+    pairs = ResultList(
         Result(result.query, [hit for hit in result.hits if number in chosen[hit.number]])
         for number, result in enumerate(_best_hits(first, in_second, options, progress("searching")))
-    ]
+    )
+    pairs.inputs = [*a, *b]
+    return pairs
 
 
 def cover(links: list[set[int]]) -> dict[int, list[int]]:
@@ -96,9 +105,12 @@ def cluster(
 
     A member is a significant hit that spans `min_coverage` of both proteins, so one shared domain does not
     join two families.
+
+    >>> homsearch.cluster(index)["myoglobin"]
+    ['myoglobin']
     """
     options = Options(qvalue=qvalue, effort=effort, iterations=1, min_coverage=min_coverage)
-    searcher = Searcher(index, threads=threads)
+    searcher = Searcher(open_index(index), threads=threads)
     queries = Stored.whole(searcher.index)
     links = [set[int]() for _ in range(len(queries))]
     names = []

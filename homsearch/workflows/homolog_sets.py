@@ -12,9 +12,10 @@ from homsearch.io.sequences import AMINO_ACIDS, Protein, Source
 from homsearch.io.sets import read_source
 from homsearch.io.spans import Span, check_named, cut, read_spans, spans_of
 from homsearch.options import FEWEST_HOMOLOGS, REDUNDANCY
+from homsearch.report.destination import Destination
+from homsearch.report.earlier import is_homolog_sets
 from homsearch.runtime import programs
 from homsearch.runtime.errors import InputError
-from homsearch.runtime.files import replacing
 from homsearch.runtime.parallel import Stages, no_stages, ordered_map, thread_count
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,8 @@ def distances(rows: np.ndarray, saturation: float) -> np.ndarray:
 
 def thin(apart: np.ndarray, redundancy: float) -> list[int]:
     """Starting from row 0, keep the rows that are not much nearer to a kept one than to it."""
-    kept, total = [0], 0.0
+    kept = [0]
+    total = 0.0
     for k in np.argsort(apart[0], kind="stable").tolist():
         if total < TOTAL_DISTANCE and apart[k, kept].min() > redundancy * apart[0, k]:
             kept.append(k)
@@ -62,7 +64,8 @@ def _homologs(
     """The reference's region, then the stretches in its columns that pass the filters."""
     first, last = np.flatnonzero(rows[reference] != GAP)[[span.start, span.end - 1]]
     starts, ends = ((rows[:, :column] != GAP).sum(1).tolist() for column in (first, last + 1))
-    size, usable = span.end - span.start, {}
+    size = span.end - span.start
+    usable = {}
     for k in sorted(range(len(group)), key=lambda k: k != reference):
         region = cut(group[k], Span(starts[k], ends[k]))
         fits = max(SHORTEST, size / LENGTH_RATIO) <= len(region.sequence) <= size * LENGTH_RATIO
@@ -81,17 +84,26 @@ def homolog_sets(
     *,
     fewest: int = FEWEST_HOMOLOGS,
     redundancy: float = REDUNDANCY,
+    force: bool = False,
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> int:
     """Write a labelled FASTA file for `train`, and return the number of sets in it.
 
     `groups` holds ortholog groups in the form that `train` reads sets; `regions` is a coordinate table.
+
+    Raises:
+        InputError: If no region keeps `fewest` homologs.
+        OutputError: As `write_results` does.
+        ProgramError: If MAFFT is not installed.
     """
     if fewest < 2 or not 0 <= redundancy < 1:
         raise InputError("fewest must be 2 or more, and redundancy from 0 to below 1")
     programs.require("mafft")
-    spans, members = read_spans(regions), defaultdict(list)
+    destination = Destination(output, [groups, regions], force=force, is_own=is_homolog_sets)
+    workers = thread_count(threads)
+    spans = read_spans(regions)
+    members = defaultdict(list)
     for member in read_source(Path(groups), 0):
         members[member.label.superfamily].append(Protein(member.id, member.sequence))
     check_named(spans, {protein.id for group in members.values() for protein in group})
@@ -101,29 +113,34 @@ def homolog_sets(
     names = [n for n, group in members.items() if len(group) >= fewest and any(p.id in spans for p in group)]
 
     def sets_of(name: str) -> list[list[Protein]]:
-        group, rows = members[name], align(members[name])
+        group = members[name]
+        rows = align(group)
         return [
             _homologs(group, rows, k, span, saturation, redundancy)
             for k, protein in enumerate(group)
             for span in spans_of(protein, spans)
         ]
 
+    count = 0
+
     def texts() -> Iterator[str]:
+        nonlocal count
         report = progress("aligning")
-        for done, sets in enumerate(ordered_map(sets_of, names, thread_count(threads))):
+        for done, sets in enumerate(ordered_map(sets_of, names, workers)):
             for regions in (regions for regions in sets if len(regions) >= fewest):
                 # The group is the fold, so that training holds whole groups out.
                 fold, name = (
                     "_".join(text.replace("/", "_").split()) for text in (names[done], regions[0].id)
                 )
+                count += 1
                 yield "".join(f">{r.id} {fold}/{name}/{name}\n{r.sequence}\n" for r in regions)
             report(done + 1, len(names))
-
-    with replacing(Path(output)) as path, path.open("w", encoding="utf-8") as file:
-        if not (count := sum(file.write(text) > 0 for text in texts())):
+        if not count:
             raise InputError(
                 f"no region kept {fewest} homologs (the largest group has {max(map(len, members.values()))} "
                 "proteins); check that a group's proteins share one label, add species, or lower --fewest"
             )
+
+    destination.write(texts())
     log.info("%d of %d regions have %d or more homologs", count, len(references), fewest)
     return count

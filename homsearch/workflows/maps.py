@@ -3,26 +3,31 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from homsearch.index.reader import Index
 from homsearch.io.labels import parse_label, read_label_table
-from homsearch.io.sequences import Protein, Source, Sources
+from homsearch.io.sequences import Protein, Source, Sources, as_list
 from homsearch.io.tables import Rows
 from homsearch.models.windows import distances
-from homsearch.options import QVALUE
+from homsearch.options import EFFORT, QVALUE, Effort
 from homsearch.report.figures import Plot, drawing
+from homsearch.report.found import Results
 from homsearch.report.neighbourhood import neighbourhood
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.extras import optional
 from homsearch.runtime.parallel import Stages, no_stages, ordered_map, thread_count
+from homsearch.workflows.searching import Place, open_index
 from homsearch.workflows.searching import query as search
 
-LINKS, TUPLES_EACH, RATE = 8, 300, 0.5
-MOST_HITS, MOST_PROTEINS, COLOURS = 500, 200_000, 20
+LINKS = 8  # The nearest neighbours that a protein is drawn towards.
+TUPLES_EACH = 300  # Training examples for each protein.
+RATE = 0.5
+MOST_HITS = 500
+MOST_PROTEINS = 200_000
+COLOURS = 20
 
 
 def umap(vectors: np.ndarray, metric: str) -> np.ndarray:
@@ -38,16 +43,20 @@ def _protembed_plane(index: Index, vectors: np.ndarray, threads: int, progress: 
     from homsearch.models.protembed.domains import sparse
     from homsearch.models.protembed.learning import EPOCH, learn, ranking_task
 
+    neighbours = index.neighbours
+    assert neighbours  # The index has vectors.
+
     def links(number: int) -> dict[int, float]:
         own = vectors[number : number + 1]
-        near = index.neighbours.nearest(own, LINKS + 1).targets
+        near = neighbours.nearest(own, LINKS + 1).targets
         apart = distances(own, vectors[near], index.manifest.metric)[0]
         weights = np.exp(-10 * (apart - apart.min()))
         return dict(zip(near.tolist(), weights / weights.sum(), strict=True))
 
     size = len(vectors)
     features = sparse(list(ordered_map(links, range(size), threads)), size)
-    task, epochs = ranking_task(features, np.arange(size)), 1 + TUPLES_EACH * size // EPOCH
+    task = ranking_task(features, np.arange(size))
+    epochs = 1 + TUPLES_EACH * size // EPOCH
     return features @ learn(features, [task], 2, RATE, epochs, progress("learning"))
 
 
@@ -61,7 +70,8 @@ def _labels(proteins: Sequence[Protein], table: Source | None) -> list[str | Non
 
 
 def _draw(figure: Any, points: np.ndarray, labels: list[str | None], query: Protein | None) -> None:
-    axes, size = figure.gca(), np.clip(8000 / len(points), 5, 50)
+    axes = figure.gca()
+    size = np.clip(8000 / len(points), 5, 50)
     colours = optional("matplotlib", "a figure").colormaps["tab20"].colors
     axes.scatter(*points.T, size / 2, color="lightgrey", rasterized=len(points) > 5000)
     for (label, _), colour in zip(Counter(filter(None, labels)).most_common(COLOURS), colours, strict=False):
@@ -75,44 +85,61 @@ def _draw(figure: Any, points: np.ndarray, labels: list[str | None], query: Prot
     axes.set(xticks=[], yticks=[])
 
 
+def _of_hits(results: Results) -> tuple[list[Protein], np.ndarray]:
+    """One query, then its targets that have vectors, and their places."""
+    (result,) = results
+    hits = list({hit.number: hit for hit in result.hits if hit.distance is not None}.values())
+    return [result.query, *(hit.target for hit in hits)], neighbourhood(hits, results.searcher.index)
+
+
 def draw_map(
-    index: str | Path | None = None,
+    index: Place = None,
     *,
     query: Sources | None = None,
     qvalue: float = QVALUE,
+    effort: Effort = EFFORT,
     labels: Source | None = None,
     use_umap: bool = False,
     plot: Plot = None,
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> Rows:
-    """Each protein's place and label: of the whole index or, with `query`, of it and its significant hits."""
-    opened = Index(index)
-    with drawing(plot, (9, 7)) as figure:
+    """Each protein's place and label: of the whole index or, with `query`, of it and its significant hits.
+
+    >>> [row["id"] for row in homsearch.draw_map(index, query=globin)]
+    ['hemoglobin', 'myoglobin']
+    """
+    opened = open_index(index)
+    opened.require_vectors()
+    queries = [] if query is None else as_list(query)
+    size = len(opened.database)
+    with drawing(plot, (9, 7), [*queries, labels, *opened.sources]) as figure:
         if query is not None:
+            if effort == "quick":
+                raise InputError(
+                    "a map needs vectors, which --effort quick does not use; choose normal or full"
+                )
             results = search(
-                query, index=opened, qvalue=qvalue, max_hits=MOST_HITS, no_self=True, threads=threads
-            )
+                queries, index=opened, qvalue=qvalue, effort=effort, max_hits=MOST_HITS, no_self=True,
+                threads=threads,
+            )  # fmt: skip
             if len(results) > 1 or use_umap:
                 raise InputError("a map of neighbours takes one query, and does not use UMAP")
-            (result,) = results
-            hits = list({hit.number: hit for hit in result.hits}.values())
-            proteins, points = [result.query, *(hit.target for hit in hits)], neighbourhood(hits, opened)
-        elif not 5 <= len(opened.database) <= MOST_PROTEINS:
+            proteins, points = _of_hits(results)
+            names = _labels(proteins, labels)
+        elif not 5 <= size <= MOST_PROTEINS:
             raise InputError(
                 f"a map takes 5 to {MOST_PROTEINS:,} proteins; map one query's hits with --query"
             )
         else:
-            read = [opened.database.read(number) for number in range(len(opened.database))]
-            proteins, vectors = (
-                [p for p, _ in read],
-                np.stack([embedding.windows[0] for _, embedding in read]),
-            )
+            read = [opened.database.read(number) for number in range(size)]
+            proteins = [protein for protein, _ in read]
+            names = _labels(proteins, labels)
+            vectors = np.stack([embedding.windows[0] for _, embedding in read])
             if use_umap:
                 points = umap(vectors, opened.manifest.metric)
             else:
                 points = _protembed_plane(opened, vectors, thread_count(threads), progress)
-        names = _labels(proteins, labels)
         if figure:
             _draw(figure, points, names, None if query is None else proteins[0])
     return [

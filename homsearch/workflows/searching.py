@@ -1,69 +1,142 @@
 """Searching an index, or a file that has none."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from homsearch.engine.results import Results
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.build import build_index
 from homsearch.index.reader import Index, index_among
 from homsearch.io.queries import read_queries
 from homsearch.io.sequences import Sources, as_list
-from homsearch.options import Options
+from homsearch.options import DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, Effort, Options
+from homsearch.report.found import Results
 from homsearch.runtime.parallel import Stages, no_stages
 
-Place = str | Path | Index | None
+Place = str | Path | Index | Sequence[str | Path | Index] | None
 
 
-def _read(queries: Sources | Index, as_set: bool | None) -> Queries:
+def open_index(place: Place) -> Index:
+    """One index, or several as one database."""
+    if isinstance(place, Index):
+        return place
+    if place is None or isinstance(place, str | Path):
+        return Index(place)
+    return Index([folder for one in place for folder in (one.folders if isinstance(one, Index) else [one])])
+
+
+def _read(queries: Sources | Index, as_set: bool | None) -> tuple[Queries, list[object]]:
+    """The queries, and the sources that they came from."""
     if isinstance(queries, Index):
-        return Stored.whole(queries)
+        return Stored.whole(queries), [*queries.sources]
     listed = as_list(queries)
     index = index_among(listed)
-    return Stored.whole(index) if index else read_queries(listed, as_set=as_set)
+    return _read(index, as_set) if index else (read_queries(listed, as_set=as_set), listed)
 
 
 def query(
     queries: Sources | Index,
     *,
     index: Place = None,
+    qvalue: float | None = None,
+    evalue: float | None = None,
+    effort: Effort = EFFORT,
+    iterations: int = ITERATIONS,
+    max_hits: int | None = None,
+    min_coverage: float = MIN_COVERAGE,
+    no_self: bool = False,
     as_set: bool | None = None,
-    device: str = "auto",
+    device: str = DEVICE,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Stages = no_stages,
-    **options: Any,
 ) -> Results:
     """Search an index with files, `Protein`s, a typed sequence, or another index.
 
-    `options` are `qvalue`, `evalue`, `iterations`, `max_hits`, `min_coverage` and `no_self`. An alignment
-    counts as one query unless `as_set` is False; with True, so do unaligned homologs.
+    The input is checked at once, and the search runs as the results are read.
+
+    >>> (result,) = homsearch.query(globin, index=index)
+    >>> [hit.target.id for hit in result.hits]
+    ['myoglobin']
+
+    Args:
+        index: A folder, an open index, or a list of them. By default $HOMSEARCH_INDEX, else the only index
+            under `index/`.
+        qvalue: The highest q-value to report. With neither this nor `evalue`, it is 0.01.
+        evalue: The highest E-value to report.
+        effort: `quick` compares letters alone, `normal` also embeds the candidates that need it, and `full`
+            embeds all targets.
+        iterations: Rounds. Each after the first searches with the query and its hits so far.
+        max_hits: The most targets for one query.
+        min_coverage: The least share of the query that a hit spans, from 0 to 1.
+        no_self: Leave out a target with the query's identifier and sequence.
+        as_set: Make one query of each file. By default, only an alignment is one query.
+        scheduler: The address of a Dask cluster to search on.
+
+    Raises:
+        InputError: If a query or an option cannot be used.
+        BadIndexError: If the index is missing, unfinished or damaged.
     """
-    checked, read = Options(**options), _read(queries, as_set)
-    return Results(Searcher(index, device=device, threads=threads), read, checked, progress, scheduler)
+    options = Options(
+        qvalue=qvalue, evalue=evalue, effort=effort, iterations=iterations, max_hits=max_hits,
+        min_coverage=min_coverage, no_self=no_self,
+    )  # fmt: skip
+    read, sources = _read(queries, as_set)
+    searcher = Searcher(open_index(index), device=device, threads=threads)
+    results = Results(searcher, read, options, progress, scheduler)
+    results.inputs = [*sources, *searcher.index.sources]
+    return results
 
 
-def temporary_index(sources: Sources, **settings: Any) -> Index:
+def temporary_index(
+    sources: Sources,
+    *,
+    model: str | Path,
+    vectors: bool | None = None,
+    device: str,
+    threads: int | None,
+    progress: Stages,
+) -> Index:
     """An index that is deleted when nothing uses it any more."""
     scratch = tempfile.TemporaryDirectory(prefix="homsearch-", ignore_cleanup_errors=True)
-    index = build_index(sources, index=scratch.name, **settings)
+    index = build_index(
+        sources, index=scratch.name, model=model, vectors=vectors, device=device, threads=threads,
+        progress=progress,
+    )  # fmt: skip
     index.owner = scratch
     return index
 
 
 def search(
-    queries: Sources,
+    queries: Sources | Index,
     database: Sources,
     *,
-    model: str | Path = "default",
+    model: str | Path = MODEL,
+    qvalue: float | None = None,
+    evalue: float | None = None,
+    effort: Effort = EFFORT,
+    iterations: int = ITERATIONS,
+    max_hits: int | None = None,
+    min_coverage: float = MIN_COVERAGE,
+    no_self: bool = False,
     as_set: bool | None = None,
-    device: str = "auto",
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
-    **options: Any,
 ) -> Results:
-    """Like `query`, on a database that is embedded for this search alone."""
-    checked, read = Options(**options), _read(queries, as_set)
+    """Like `query`, on a database that is indexed for this search alone.
+
+    >>> homsearch.search(globin, "proteins.fa", model="fast").to_frame("query,target")
+            query     target
+    0  hemoglobin  myoglobin
+    """
+    options = Options(
+        qvalue=qvalue, evalue=evalue, effort=effort, iterations=iterations, max_hits=max_hits,
+        min_coverage=min_coverage, no_self=no_self,
+    )  # fmt: skip
+    read, sources = _read(queries, as_set)
+    database = as_list(database)
     index = temporary_index(database, model=model, device=device, threads=threads, progress=progress)
-    return Results(Searcher(index, device=device, threads=threads), read, checked, progress)
+    results = Results(Searcher(index, device=device, threads=threads), read, options, progress)
+    results.inputs = [*sources, *database]
+    return results

@@ -70,14 +70,9 @@ def test_bad_input_leaves_nothing_behind(tmp_path):
         "HF_HUB_CACHE": str(tmp_path / "empty"),
         "HF_HUB_OFFLINE": "1",
     }
-    assert "HOMSEARCH_TRUNK" in error("build-index", PROTEOME, cwd=tmp_path, env=offline)
+    offline["HOMSEARCH_CACHE"] = str(tmp_path / "empty")
+    assert "HF_HUB_OFFLINE" in error("build-index", PROTEOME, cwd=tmp_path, env=offline)
     assert not (tmp_path / "index").exists()
-
-
-def test_output_never_replaces_an_input(copy, tmp_path):
-    queries = shutil.copy(QUERIES, tmp_path)
-    assert "also an input" in error("query", queries, "--index", copy, "--output", queries)
-    assert "part of an index" in error("query", queries, "--index", copy, "--output", copy / "manifest.json")
 
 
 def test_a_closed_pipe_ends_quietly(small):

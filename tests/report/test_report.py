@@ -12,6 +12,7 @@ from conftest import QUERIES
 
 import homsearch
 from homsearch import Hit, Protein, Result
+from homsearch.report import html
 from homsearch.runtime.errors import InputError
 
 PATH = np.array([[1, 0], [2, 1], [5, 2], [6, 4], [7, 5]])
@@ -113,3 +114,15 @@ def test_the_report_in_a_browser(written, named, tmp_path):
     assert dom.count('<tr class="hit">') == 2 and dom.count("<circle") == 5 and "none (0)" in dom
     assert "<pre>Query " in dom
     assert dom.index("<td>tr|P91593") < dom.index("<td>&lt;b&gt;t")  # Sorted by rising identity.
+
+
+def test_an_index_without_vectors_has_a_page_but_no_map(tmp_path):
+    index = homsearch.build_index(TARGET, index=tmp_path / "index", model="fast", vectors=False)
+    results = [Result(HIT.query, [replace(HIT, distance=None)])]
+    assert '"mapped":[]' in "".join(html.report(results, index))
+    homsearch.write_results(results, tmp_path / "hits.tsv", columns="distance")
+    assert (tmp_path / "hits.tsv").read_text() == "distance\nNA\n"
+    with pytest.raises(InputError, match="--vectors"):
+        homsearch.draw_map(index)
+    with pytest.raises(InputError, match="--vectors"):
+        homsearch.embed(index.folder, tmp_path / "vectors.h5")

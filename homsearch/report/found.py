@@ -1,0 +1,28 @@
+"""Results as users get them: they know which files they came from, and can become a data frame."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from homsearch.engine import results
+from homsearch.engine.hits import Result
+from homsearch.report.columns import COLUMNS, choose_columns
+from homsearch.runtime.extras import optional
+
+
+class Found:
+    inputs: Sequence[object] = ()  # What the search read, which `write_results` must not replace.
+
+    def to_frame(self: Iterable[Result], columns: str | Sequence[str] | None = None) -> Any:
+        """A pandas `DataFrame` with a row for each hit, not rounded. `columns` is as in `write_results`."""
+        names = list(choose_columns(columns, "tsv"))
+        pandas = optional("pandas", "to_frame")
+        rows = [[COLUMNS[name].value(hit) for name in names] for result in self for hit in result.hits]
+        return pandas.DataFrame(rows, columns=names)
+
+
+class Results(results.Results, Found):
+    """One `Result` for each query, in input order. Each pass over it runs the search as it goes."""
+
+
+class ResultList(list[Result], Found):
+    """One `Result` for each query, from a search that has already run."""
