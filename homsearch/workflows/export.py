@@ -57,6 +57,7 @@ def embed(
     destination = Destination(output, [*sources, regions, *(index.sources if index else ())], force=force)
     workers = thread_count(threads)
     if index:
+        index.check_sources()
         index.require_vectors()
         loaded = index.model
         proteins = [index.database.protein(number) for number in range(len(index.database))]

@@ -111,6 +111,7 @@ def cluster(
     """
     options = Options(qvalue=qvalue, effort=effort, iterations=1, min_coverage=min_coverage)
     searcher = Searcher(open_index(index), threads=threads)
+    searcher.index.check_sources()
     queries = Stored.whole(searcher.index)
     links = [set[int]() for _ in range(len(queries))]
     names = []

@@ -110,6 +110,7 @@ def draw_map(
     ['hemoglobin', 'myoglobin']
     """
     opened = open_index(index)
+    opened.check_sources()
     opened.require_vectors()
     queries = [] if query is None else as_list(query)
     size = len(opened.database)
