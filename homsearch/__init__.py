@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from homsearch.io.sequences import Protein
+from homsearch.io.records import Protein
 from homsearch.runtime.errors import (
     BadIndexError,
     HomsearchError,
