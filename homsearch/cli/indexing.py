@@ -68,7 +68,7 @@ def build_index(
     force: Force = False,
     features: Annotated[
         str, Option(help="ProtEmbed: psiblast, hhsearch, or a table of hits.")
-    ] = USUAL.features,
+    ] = USUAL.program,
     labels: Annotated[
         Path | None, Option(metavar="TABLE", help="ProtEmbed: identifiers and classes.")
     ] = None,

@@ -38,7 +38,7 @@ class Names:
 
     def of(self, number: int, identifier: str) -> str:
         places = self._places(self._hashes[number])
-        if places.stop - places.start == 1 or not (turn := self._order[places].searchsorted(number)):
+        if places.stop - places.start == 1 or not (turn := int(self._order[places].searchsorted(number))):
             return identifier
         with self._naming:
             given, unused = self._spares.setdefault(identifier, ([], spare_names(identifier, self._is_taken)))

@@ -28,7 +28,7 @@ from homsearch.runtime.parallel import Progress, in_batches
 from homsearch.stats.decoys import fit_decoy_tail
 
 SHARD_RESIDUES = (250_000, 8_000_000)  # A kill loses one shard's work; a shard is built in memory.
-PLAIN_SHARD_BYTES = 64 << 20  # Without vectors a shard is written in a second, so it can be large.
+PLAIN_SHARD_BYTES = 32 << 20  # Without vectors a shard is written in a second, so it can be large.
 REMEMBERED_RESIDUES = 8_000_000  # Of sequences that occur again in a later shard.
 
 

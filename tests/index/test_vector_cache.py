@@ -1,3 +1,4 @@
+import resource
 import sqlite3
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,18 @@ def test_damage_anywhere_costs_only_time_and_heals(plain):
         embedded_by(cache, SEQUENCES)
         embedded_by(cache, SEQUENCES)
         assert embedded_by(cache, SEQUENCES) == []
+
+
+def test_a_full_disk_loses_nothing_that_was_kept(plain):
+    cache = VectorCache(plain)
+    embedded_by(cache, SEQUENCES[:2])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        assert embedded_by(cache, SEQUENCES) == SEQUENCES[2:]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert embedded_by(cache, SEQUENCES) == SEQUENCES[2:]
 
 
 def test_threads_and_a_busy_file_change_no_answer(plain, monkeypatch):
