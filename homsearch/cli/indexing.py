@@ -23,13 +23,13 @@ from homsearch.cli.shared import (
     Threads,
 )
 from homsearch.models.protembed.settings import USUAL, LabelTask
+from homsearch.options import DEVICE
 
 if TYPE_CHECKING:
     from homsearch.index.info import IndexInfo
     from homsearch.index.reader import Index
 
 log = logging.getLogger(__name__)
-DEVICE = "auto"
 
 
 def _announce(index: Index) -> None:

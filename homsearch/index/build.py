@@ -40,13 +40,12 @@ from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import ALIASES, Model, load_model, versions_of
 from homsearch.models.protembed.settings import USUAL, LabelTask, ProtEmbedSettings, must_be_learned
 from homsearch.models.remote import RemoteEncoder
+from homsearch.options import DEVICE, MODEL
 from homsearch.runtime.devices import every_device
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
 log = logging.getLogger(__name__)
-MODEL = "default"
-DEVICE = "auto"
 EMBEDDED_RESIDUES = 5_000_000  # Up to this size, a build makes vectors unless it is told not to.
 PLAIN = "-plain"  # Ends the name of an unfinished build without vectors.
 
