@@ -21,11 +21,11 @@ from homsearch.runtime.kernels import inline
 _FEATURES = getattr(config, "CPU_FEATURES", None)
 if _FEATURES is None:
     _FEATURES = codegen.get_host_cpu_features()  # Less those that NUMBA_ENABLE_AVX=0 turns off.
-_FLAGS = set(_FEATURES.split(","))
-LANES = 16 if "+avx512f" in _FLAGS else 8
-HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FLAGS
-PLAIN_AVX2 = "+avx2" in _FLAGS and LANES == 8 and not HAS_VNNI
-HAS_BF16 = "+avx512bf16" in _FLAGS
+FLAGS = set(_FEATURES.split(","))
+LANES = 16 if "+avx512f" in FLAGS else 8
+HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in FLAGS
+PLAIN_AVX2 = "+avx2" in FLAGS and LANES == 8 and not HAS_VNNI
+HAS_BF16 = "+avx512bf16" in FLAGS
 
 intrinsic: Any = extending.intrinsic
 _I32 = ir.IntType(32)
@@ -33,7 +33,7 @@ Lowering = tuple[Any, Callable[..., Any]]
 
 
 class Vector(types.Type):
-    """The numba type of `size` 32-bit lanes."""
+    """The numba type of `size` lanes."""
 
     def __init__(self, dtype: Any, size: int) -> None:
         self.dtype, self.size = dtype, size
@@ -47,7 +47,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.size))
 
 
-def _shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
     lanes = list(lanes)
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
@@ -57,10 +57,10 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, vector: Vector)
         return value
     empty = ir.Constant(context.get_value_type(vector), None)
     one = builder.insert_element(empty, context.cast(builder, value, source, vector.dtype), _I32(0))
-    return _shuffle(builder, one, one, [0] * vector.size)
+    return shuffle(builder, one, one, [0] * vector.size)
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -90,8 +90,8 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value, target = args[2], Vector(array.dtype, vector.size)
-        if array.dtype.bitwidth == 8:
-            value = _call(builder, f"llvm.rint.v{vector.size}f32", value.type, value)
+        if array.dtype.bitwidth == 8 and vector.dtype == types.float32:
+            value = call(builder, f"llvm.rint.v{vector.size}f32", value.type, value)
             value = builder.fptosi(value, ir.VectorType(_I32, vector.size))
             value = builder.trunc(value, context.get_value_type(target))
         value = builder.bitcast(value, context.get_value_type(target))
@@ -100,7 +100,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
     return types.none(array, offset, vector), lower
 
 
-def _lanewise(emit: Callable[..., Any]) -> Any:
+def lanewise(emit: Callable[..., Any]) -> Any:
     """Make a two-operand intrinsic that spreads a scalar second operand."""
 
     @intrinsic
@@ -114,7 +114,7 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 
 def _overload(symbol: Any, instruction: str) -> None:
     # "contract" lets a * b + c become one fused multiply-add.
-    operation = _lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=("contract",)))
+    operation = lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=("contract",)))
 
     @overload(symbol)
     def _(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
@@ -125,8 +125,8 @@ _overload(operator.add, "fadd")
 _overload(operator.sub, "fsub")
 _overload(operator.mul, "fmul")
 _overload(operator.truediv, "fdiv")
-maximum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-minimum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+maximum = lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+minimum = lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 
 
 def _reduction(name: str, *start: Any) -> Any:
@@ -134,7 +134,7 @@ def _reduction(name: str, *start: Any) -> Any:
     def reduce(_: Any, vector: Any) -> Lowering:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             function = f"llvm.vector.reduce.{name}.v{vector.size}f32"
-            result = _call(builder, function, ir.FloatType(), *start, args[0])
+            result = call(builder, function, ir.FloatType(), *start, args[0])
             result.fastmath.add("fast")
             return result
 
@@ -151,7 +151,7 @@ lane_sum = _reduction("fadd", ir.FloatType()(0))
 def shift(_: Any, vector: Any, fill: Any, by: Any) -> Lowering:
     """Move every lane up `by` places; the lowest take their values from `fill`."""
     lanes = [i - by.literal_value if i >= by.literal_value else vector.size + i for i in range(vector.size)]
-    return vector(vector, fill, by), lambda c, b, s, args: _shuffle(b, args[0], args[1], lanes)
+    return vector(vector, fill, by), lambda c, b, s, args: shuffle(b, args[0], args[1], lanes)
 
 
 @intrinsic
@@ -161,9 +161,9 @@ def hadamard(_: Any, vector: Any) -> Lowering:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, lanes = args[0], range(vector.size)
         for bit in (1 << power for power in range(vector.size.bit_length() - 1)):
-            partner = _shuffle(builder, value, value, (i ^ bit for i in lanes))
+            partner = shuffle(builder, value, value, (i ^ bit for i in lanes))
             signs = ir.Constant(value.type, [-1.0 if i & bit else 1.0 for i in lanes])
-            value = _call(builder, f"llvm.fmuladd.v{vector.size}f32", value.type, value, signs, partner)
+            value = call(builder, f"llvm.fmuladd.v{vector.size}f32", value.type, value, signs, partner)
         return value
 
     return vector(vector), lower
@@ -184,7 +184,7 @@ def transpose(_: Any, source: Any, at: Any, step: Any, target: Any, to: Any, str
         block = [builder.load(pointer, align=1) for pointer in rows(source, *args[:3])]
         zips = [[lane // 2 + 8 * (lane % 2) + half for lane in range(8)] for half in (0, 4)]
         for _ in range(3):  # Three perfect shuffles swap the row and column bits.
-            block = [_shuffle(builder, block[r], block[r + 4], z) for r in range(4) for z in zips]
+            block = [shuffle(builder, block[r], block[r + 4], z) for r in range(4) for z in zips]
         for value, pointer in zip(block, rows(target, *args[3:]), strict=True):
             builder.store(value, pointer, align=1)
 
@@ -205,7 +205,7 @@ def item(_: Any, array: Any, offset: Any) -> Lowering:
 @intrinsic
 def join(_: Any, a: Any, b: Any) -> Lowering:
     """A vector twice as long. LLVM interleaves the work on its parts."""
-    return Vector(a.dtype, 2 * a.size)(a, b), lambda c, builder, s, args: _shuffle(
+    return Vector(a.dtype, 2 * a.size)(a, b), lambda c, builder, s, args: shuffle(
         builder, args[0], args[1], range(2 * a.size)
     )
 
@@ -235,7 +235,7 @@ def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
             bytewise = binding.llvm_version_info >= (22,)
             operand = ir.VectorType(ir.IntType(8), 4 * size) if bytewise else result.type
             operands = (builder.bitcast(value, operand) for value in (word, args[1]))
-            return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * size}", result.type, result, *operands)
+            return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * size}", result.type, result, *operands)
         # Even and odd bytes as 16-bit pairs: the shape that becomes pmaddwd or smlal.
         halves, wide = ir.VectorType(ir.IntType(16), 2 * size), ir.VectorType(_I32, 2 * size)
         eight = ir.Constant(halves, [8] * 2 * size)
@@ -243,7 +243,7 @@ def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
         for x, y in ((builder.shl(a, eight), builder.shl(b, eight)), (a, b)):
             x, y = builder.ashr(x, eight), builder.lshr(y, eight)
             products = builder.mul(builder.sext(x, wide), builder.sext(y, wide))
-            even, odd = (_shuffle(builder, products, products, range(k, 2 * size, 2)) for k in (0, 1))
+            even, odd = (shuffle(builder, products, products, range(k, 2 * size, 2)) for k in (0, 1))
             result = builder.add(result, builder.add(even, odd))
         return result
 
@@ -260,7 +260,7 @@ def _dot4_in_halves(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
         operands = (builder.bitcast(value, _OCTETS) for value in (word, args[1]))
-        pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _HALVES, *operands)
+        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _HALVES, *operands)
         return builder.bitcast(builder.add(builder.bitcast(args[0], _HALVES), pairs), word.type)
 
     return total(total, signed, unsigned), lower
@@ -279,7 +279,7 @@ def widen(_: Any, total: Any, sums: Any) -> Lowering:
         value = args[1]
         if PLAIN_AVX2:
             halves = builder.bitcast(value, _HALVES)
-            value = _call(builder, "llvm.x86.avx2.pmadd.wd", value.type, halves, _HALVES([1] * 16))
+            value = call(builder, "llvm.x86.avx2.pmadd.wd", value.type, halves, _HALVES([1] * 16))
         return builder.add(args[0], value)
 
     return total(total, sums), lower

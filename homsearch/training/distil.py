@@ -39,7 +39,8 @@ class Lessons:
             vectors, length = self.taught.read(number)[1], len(self.tokens[self.first + number])
             own, start, end = window_spans(len(vectors.residues)), 0, length
             if len(own) > 1 and (length > PIECE or rng.random() > WHOLE):
-                a, b = rng.choice(own[1:][own[1:, 1] <= length]).tolist()
+                fitting = own[1:][own[1:, 1] <= length]
+                a, b = fitting[rng.choice(len(fitting))].tolist()
                 start, end = max(0, a - int(rng.integers(FLANK))), min(length, b + int(rng.integers(FLANK)))
             inside = (own[:, 0] >= start) & (own[:, 1] <= end)
             crops.append(Crop(self.first + number, start, end))
