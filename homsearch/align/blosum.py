@@ -1,4 +1,4 @@
-"""Smith-Waterman with BLOSUM62 on the same kernel: a query holds matrix rows, a target one-hot vectors."""
+"""Smith-Waterman with BLOSUM62, scored as BLAST scores it."""
 
 import math
 from functools import cache
@@ -6,88 +6,101 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from homsearch.align.sweep import BEST, WIDTH, Floats, Profile, Words, start_state, stripe, sweep
-from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.align.profiles import BACKGROUND, LETTERS, STANDARD, Scores, codes, costs
+from homsearch.align.sweep import Profile, Words, stripe_letters
 from homsearch.runtime.kernels import kernel
-from homsearch.runtime.simd import LANES
 
-BITS, K = 0.267 / math.log(2), 0.041  # Karlin and Altschul's lambda and K for gap costs 11 and 1.
-NOISE = 8  # Bits beyond chance that random pairs reach now and then.
-BLEND = 0.5  # The weight of letters beside vectors in a reported alignment.
-_COSTS = np.array([BITS, 0, 12 * BITS, BITS], np.float32)
-_ONE_HOT = np.eye(WIDTH, dtype=np.int8).view(np.int32)
-
-
-def codes(sequence: str) -> NDArray[np.uint8]:
-    return np.frombuffer(sequence.encode(), np.uint8) - ord("A")
+GAP_OPEN, GAP_EXTEND = 12, 1  # BLAST's 11 and 1: a gap's first residue pays both.
+LAMBDA, K = 0.267, 0.041  # Karlin and Altschul's parameters with those gaps.
+UNGAPPED_LAMBDA = 0.3176
+WINDOW, LOW_ENTROPY = 10, 1.8  # As BLAST masks its targets: so few bits in so many letters.
+PSEUDOCOUNTS = 20  # Of the usual composition, added to a protein's own.
 
 
 @cache
-def blosum62() -> NDArray[np.int8]:
+def blosum62() -> Scores:
     """Indexed by `codes`. J, O and U score as X."""
     from Bio.Align import substitution_matrices
 
     matrix = substitution_matrices.load("BLOSUM62")
-    order = [
-        matrix.alphabet.index(c if c in matrix.alphabet else "X") for c in map(chr, range(65, 65 + WIDTH))
-    ]
-    return np.array(matrix)[np.ix_(order, order)].astype(np.int8)
+    letters = map(chr, range(ord("A"), ord("A") + LETTERS))
+    order = [matrix.alphabet.index(letter if letter in matrix.alphabet else "X") for letter in letters]
+    return np.array(matrix)[np.ix_(order, order)].astype(np.int8, order="C")
 
 
-def letter_profile(sequence: str) -> Profile:
-    return stripe(blosum62()[codes(sequence)], _COSTS)
+@cache
+def substitutions() -> np.ndarray:
+    """For each letter, the probability of each of the 20 amino acids in its place in a homolog."""
+    odds = BACKGROUND * np.exp(UNGAPPED_LAMBDA * blosum62()[:, STANDARD])
+    return odds / odds.sum(1, keepdims=True)
 
 
-class Letters:
-    """A query's BLOSUM62 profiles, forwards and backwards."""
-
-    def __init__(self, sequence: str) -> None:
-        self.ahead, self.reverse = letter_profile(sequence), letter_profile(sequence[::-1])
-
-    def path(self, target: str) -> NDArray[np.int32]:
-        return best_path(self.ahead, one_hot(target), np.empty(0, np.int32), STRIP_CELLS)
-
-
-def with_letters(profile: Profile, sequence: str) -> Profile:
-    """Add BLOSUM62 to a profile of vectors, as a variant for each target letter.
-
-    Neighbouring residues have similar vectors, so alone they can leave a stretch out of register.
-    """
-    scores = np.zeros((WIDTH, profile.offsets.shape[1]), np.float32)
-    scores[:, : profile.length] = blosum62()[:, codes(sequence)]
-    striped = scores.reshape(WIDTH, LANES, -1).transpose(0, 2, 1).reshape(WIDTH, -1)
-    return profile._replace(
-        offsets=profile.offsets + (striped * (BLEND * BITS / profile.gain)).astype(np.int32)
-    )
-
-
-def one_hot(sequence: str) -> Words:
-    return _ONE_HOT[codes(sequence)]
+def blosum_profile(sequence: str) -> Profile:
+    return stripe_letters(blosum62()[codes(sequence)], costs(LAMBDA, GAP_OPEN * LAMBDA, GAP_EXTEND * LAMBDA))
 
 
 @kernel
-def _best_bits(profile: Profile, target: Words) -> float:
-    unmasked, nothing = np.empty(0, np.int32), np.empty((0, 0, 0), np.float32)
-    return sweep(BEST, profile, target, unmasked, start_state(BEST, profile), nothing)[0]
+def composition(letters: Words) -> np.ndarray:
+    """The share of each of the 20 amino acids."""
+    counts = np.zeros(LETTERS)
+    for letter in letters:
+        counts[letter] += 1
+    shares = np.empty(20)
+    for k in range(20):
+        shares[k] = counts[STANDARD[k]] + PSEUDOCOUNTS * BACKGROUND[k]
+    return shares / shares.sum()
 
 
 @kernel
-def surplus_bits(
-    ahead: Profile,
-    reverse: Profile,
-    letters: NDArray[np.uint8],
-    starts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-) -> Floats:
-    """Each target's bits beyond both chance and the reversed query, so biased composition earns none.
+def _bias_factor(matrix: Scores, ours: np.ndarray, theirs: np.ndarray) -> float:
+    """What a score is worth between these compositions, from 0.5 to 1 (Schaffer et al. 2001)."""
+    chances = np.zeros(16)  # Of the scores from -4 to 11.
+    for a in range(20):
+        for b in range(20):
+            chances[matrix[STANDARD[a], STANDARD[b]] + 4] += ours[a] * theirs[b]
+    low, high = 0.5, 1.0
+    for _ in range(8):  # Bisect for the lambda at which a random pair's odds average 1.
+        middle = (low + high) / 2
+        base, mean = math.exp(middle * UNGAPPED_LAMBDA), 0.0
+        for k in range(15, -1, -1):
+            mean = mean * base + chances[k]
+        low, high = (middle, high) if mean < base**4 else (low, middle)
+    return high
 
-    The reversed query's score is noisy among near-identical targets, so only what it has clearly beyond
-    chance counts.
-    """
-    surplus = np.zeros(len(starts), np.float32)
-    for k in range(len(starts)):
-        target = _ONE_HOT[letters[starts[k] : ends[k]] - 65]
-        bits, chance = _best_bits(ahead, target), math.log2(K * ahead.length * len(target))
-        biased = _best_bits(reverse, target) - NOISE if bits > chance + NOISE else 0.0
-        surplus[k] = max(0, bits - max(chance, biased))
-    return surplus
+
+@kernel
+def _low_complexity(letters: Words) -> NDArray[np.bool_]:
+    """Which residues lie in a window of few different letters."""
+    low, counts = np.zeros(len(letters), np.bool_), np.zeros(LETTERS, np.int64)
+    terms = np.zeros(WINDOW + 2)
+    for count in range(1, WINDOW + 2):
+        terms[count] = -count / WINDOW * math.log2(count / WINDOW)
+    entropy = 0.0
+    for k, letter in enumerate(letters):
+        entropy += terms[counts[letter] + 1] - terms[counts[letter]]
+        counts[letter] += 1
+        if k >= WINDOW - 1:
+            first = k - WINDOW + 1
+            if entropy <= LOW_ENTROPY:
+                low[first : k + 1] = True
+            counts[letters[first]] -= 1
+            entropy += terms[counts[letters[first]]] - terms[counts[letters[first]] + 1]
+    return low
+
+
+@kernel
+def path_scores(
+    matrix: Scores, query: Words, query_composition: np.ndarray, target: Words, path: Words
+) -> tuple[float, float]:
+    """An alignment's score in nats: as it is, and less what biased composition explains."""
+    low = _low_complexity(target)
+    plain = running = best = 0
+    for k in range(len(path)):
+        i, j = path[k, 0], path[k, 1]
+        skipped = i - path[k - 1, 0] + j - path[k - 1, 1] - 2 if k else 0
+        gap = GAP_OPEN + GAP_EXTEND * (skipped - 1) if skipped else 0
+        match = int(matrix[query[i], target[j]])
+        plain += match - gap
+        running = max(0, running - gap) + (0 if low[j] else match)
+        best = max(best, running)
+    return LAMBDA * plain, LAMBDA * best * _bias_factor(matrix, query_composition, composition(target))

@@ -1,13 +1,12 @@
 """Where a batch of full alignments runs: on this thread, on all of them, or on the GPU."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
-from shutil import which
 
 import numpy as np
 import torch
 
 from homsearch.align.sweep import Floats, Profile, Words, forward_many
+from homsearch.runtime.devices import runs_triton
 from homsearch.runtime.parallel import ordered_map
 
 Kernel = Callable[[Profile, Words, np.ndarray, np.ndarray], Floats]  # Scores each `words[start:end]`.
@@ -15,12 +14,9 @@ GPU_CELLS, SHARED_CELLS = 1 << 24, 1 << 28  # Smaller jobs are done before they 
 
 
 def full_kernel(device: torch.device, threads: int) -> Kernel:
-    # Triton builds its launcher with the system's C compiler.
-    on_gpu = device.type == "cuda" and find_spec("triton") and (which("gcc") or which("clang"))
-
     def kernel(profile: Profile, words: Words, starts: np.ndarray, ends: np.ndarray) -> Floats:
         cells = profile.length * int((ends - starts).sum())
-        if on_gpu and cells > GPU_CELLS:
+        if cells > GPU_CELLS and runs_triton(device):
             from homsearch.align import gpu
 
             return gpu.forward_many(profile, words, starts, ends, device)

@@ -19,7 +19,17 @@ from homsearch.runtime import simd
 from homsearch.runtime.kernels import inline, kernel
 from homsearch.runtime.simd import load, store
 from homsearch.runtime.simd_bytes import BYTE_LANES as LANES
-from homsearch.runtime.simd_bytes import TABLE, add, higher, index_in, look_up, lower, prefetch, repeat, subtract
+from homsearch.runtime.simd_bytes import (
+    TABLE,
+    add,
+    higher,
+    index_in,
+    look_up,
+    lower,
+    prefetch,
+    repeat,
+    subtract,
+)
 
 ZERO = -128  # The byte that stands for a score of 0, so that saturation is the floor of a local alignment.
 SATURATED = 255  # A score that means at least this much.
@@ -32,7 +42,7 @@ Numbers = NDArray[np.int64]
 def scan_table(scores: np.ndarray) -> Bytes:
     """From whole scores for the letters A to Z, to rows that the low bits of a letter's ASCII code index."""
     table = np.full((len(scores), TABLE), ZERO, np.int8)  # Entry 0 pads a target's last step.
-    table[:, 1:27] = scores[:, :26]
+    table[:, 1:27] = scores
     return table
 
 
@@ -45,7 +55,13 @@ def _cell(diagonal: Any, match: Any, above: Any, left: Any, opening: Any, extens
 
 @kernel
 def _align_strip(
-    table: Bytes, opening: int, extension: int, words: NDArray[np.int32], ceilings: Bytes, state: Bytes, bests: Bytes
+    table: Bytes,
+    opening: int,
+    extension: int,
+    words: NDArray[np.int32],
+    ceilings: Bytes,
+    state: Bytes,
+    bests: Bytes,
 ) -> None:
     """Advance over a strip. `state` has H and G of the last column, and `bests` the best after each step."""
     zero, opened, extended = repeat(ZERO), repeat(opening), repeat(extension)
@@ -112,7 +128,9 @@ def scan(
                     count += 1
         for lane in range(0, LANES, 8):
             for step in range(0, STEPS, 8):
-                simd.transpose(row_words, lane * 2 * STEPS + step, 2 * STEPS, words, step * LANES + lane, LANES)
+                simd.transpose(
+                    row_words, lane * 2 * STEPS + step, 2 * STEPS, words, step * LANES + lane, LANES
+                )
         _align_strip(table, opening, extension, words, ceilings, state, bests)
         for k in range(count):
             scores[ending[k, 0]] = np.int64(bests[ending[k, 1]]) - ZERO

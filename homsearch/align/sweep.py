@@ -29,9 +29,12 @@ _fold = njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic ref
 
 
 class Profile(NamedTuple):
-    """A query, striped. `offsets` holds the constant term of each position's match score."""
+    """A query, striped. A match scores the dot product of two residues' vectors, plus an offset.
 
-    words: Words  # (segments, WIDTH / 4, LANES)
+    Each target column picks a variant of the offsets, as a rule by its letter.
+    """
+
+    words: Words  # (segments, WIDTH / 4, LANES), or of no width if letters alone count.
     starts: Words  # (segments * LANES,): of the dot products
     offsets: Words  # (variants, segments * LANES); masking adds variants
     length: int
@@ -64,6 +67,19 @@ def stripe(vectors: NDArray[np.int8], costs: Floats) -> Profile:
         starts[segment * LANES + lane] = simd.small_start(low, high)
         offsets[0, segment * LANES + lane] = -round(costs[1] / costs[0])
     return Profile(words, starts, offsets, len(vectors), costs[0], costs[2], costs[3])
+
+
+@kernel
+def stripe_letters(scores: NDArray[np.int8], costs: Floats) -> Profile:
+    """Lay out a query that has a score for each target letter, and no vectors. `costs` as for `stripe`."""
+    segments = -(-len(scores) // LANES)
+    offsets = np.full((scores.shape[1], segments * LANES), blocked(costs[0]), np.int32)
+    for i in range(len(scores)):
+        place = i % segments * LANES + i // segments
+        for letter in range(scores.shape[1]):
+            offsets[letter, place] = scores[i, letter]
+    words, starts = np.empty((segments, 0, LANES), np.int32), np.zeros(segments * LANES, np.int32)
+    return Profile(words, starts, offsets, len(scores), costs[0], costs[2], costs[3])
 
 
 @_fold
@@ -101,7 +117,7 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
     """Match scores of four columns at once: one column's dot products would wait on each other."""
     words, offsets, n, last = profile.words, profile.offsets, len(profile.words) * LANES, len(target) - 1
     at = 6 * n + LANES
-    for c in range(4):
+    for c in range(4 if words.shape[1] else 0):
         store(state, at + 8 * c, simd.to_unsigned(load(target, 8 * min(j + c, last), 8)))
     v0 = v1 = v2 = v3 = 0
     if len(variants):
@@ -109,11 +125,12 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
         v2, v3 = n * item(variants, min(j + 2, last)), n * item(variants, min(j + 3, last))
     for k in range(0, n, LANES):
         a = b = c = d = load(profile.starts, k, LANES)
-        for w in range(8):
-            # Within the unit ball, only a vector that lies almost wholly in two coordinates could clip.
-            query = load(words, 8 * k + w * LANES, LANES)
-            a, b = dot4(a, query, item(state, at + w)), dot4(b, query, item(state, at + 8 + w))
-            c, d = dot4(c, query, item(state, at + 16 + w)), dot4(d, query, item(state, at + 24 + w))
+        if words.shape[1]:
+            for w in range(8):
+                # Within the unit ball, only a vector that lies almost wholly in two coordinates could clip.
+                query = load(words, 8 * k + w * LANES, LANES)
+                a, b = dot4(a, query, item(state, at + w)), dot4(b, query, item(state, at + 8 + w))
+                c, d = dot4(c, query, item(state, at + 16 + w)), dot4(d, query, item(state, at + 24 + w))
         a, b = widen(load(offsets, v0 + k, LANES), a), widen(load(offsets, v1 + k, LANES), b)
         c, d = widen(load(offsets, v2 + k, LANES), c), widen(load(offsets, v3 + k, LANES), d)
         scores = simd.to_float(simd.join(simd.join(a, b), simd.join(c, d))) * profile.gain

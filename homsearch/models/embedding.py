@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Embedding:
-    """A protein as the index stores it."""
+    """A protein as a model sees it."""
 
     residues: NDArray[np.int8]  # (length, 32), to align on
     windows: NDArray[np.int8]  # One row for each row of `window_spans`; the first is the whole protein.
+    # From a profile head: (length, 20) logits of the amino acids in homologs. An index does not keep them.
+    logits: NDArray[np.float32] | None = None
 
     @classmethod
     def pooled_only(cls, length: int, windows: NDArray[np.int8]) -> Embedding:

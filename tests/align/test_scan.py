@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from Bio.Align import PairwiseAligner, substitution_matrices
 
-from homsearch.align.blosum import blosum62, codes
+from homsearch.align.blosum import blosum62
+from homsearch.align.profiles import codes
 from homsearch.align.scan import SATURATED, scan, scan_table
 from homsearch.io.sequences import AMINO_ACIDS
 
@@ -39,7 +40,9 @@ def test_the_scan_equals_its_recurrence_and_bounds_smith_waterman():
     scores = scanned(query, targets)
     assert scores == [plain(query, target) for target in targets] and SATURATED in scores
     matrix = substitution_matrices.load("BLOSUM62")
-    aligner = PairwiseAligner(mode="local", substitution_matrix=matrix, open_gap_score=-12, extend_gap_score=-1)
+    aligner = PairwiseAligner(
+        mode="local", substitution_matrix=matrix, open_gap_score=-12, extend_gap_score=-1
+    )
     assert (np.array(scores) >= [min(SATURATED, aligner.score(query, target)) for target in targets]).all()
 
 

@@ -11,8 +11,9 @@ from torch.nn import functional as F
 
 from homsearch.align import UNIT
 from homsearch.models.embedding import Embedding, spread
-from homsearch.models.esm.checkpoints import TrunkSource
+from homsearch.models.esm.checkpoints import Mark, TrunkSource
 from homsearch.models.esm.head import Head
+from homsearch.models.esm.profile_head import ProfileHead
 from homsearch.models.esm.trunk import Precision, Trunk, best_precision, convert, tokenise
 from homsearch.models.model import Model
 from homsearch.models.windows import round_windows, window_spans
@@ -31,8 +32,8 @@ def split_pieces(length: int) -> list[tuple[slice, slice]]:
     return [(p, slice(a - p.start, b - p.start)) for p, (a, b) in zip(pieces, pairwise(cuts), strict=True)]
 
 
-def open_trunk(source: TrunkSource, taps: Sequence[int]) -> Trunk:
-    folder = source.folder()
+def open_trunk(source: TrunkSource, taps: Sequence[int], fingerprint: str | None = None) -> Trunk:
+    folder = source.folder(Mark(max(taps), fingerprint) if fingerprint else None)
     try:
         return Trunk(folder, taps)
     except (OSError, ValueError, KeyError, SafetensorError) as error:
@@ -43,7 +44,7 @@ def open_trunk(source: TrunkSource, taps: Sequence[int]) -> Trunk:
 
 def load_networks(model: Model) -> tuple[Trunk, Head]:
     """Both in fp32 on the CPU."""
-    trunk = open_trunk(model.trunk, model.settings["taps"])
+    trunk = open_trunk(model.trunk, model.settings["taps"], model.settings["trunk_fingerprint"])
     if trunk.fingerprint != model.settings["trunk_fingerprint"]:
         raise ModelError(
             f"{model.trunk.folder()} is not the checkpoint {model.trunk.repository} that the model needs"
@@ -64,14 +65,24 @@ class LanguageEncoder:
         self.trunk, self.head = trunk.use(self.precision).to(device), head.to(device)
         if self.precision == "int8":
             convert(head, ("hidden", "narrow", "convolution", "align"), "int8")
+        self.profile_head = None
+        if weights := model.profile_tensors():
+            self.profile_head = ProfileHead(len(head.mean)).to(device)
+            self.profile_head.load_state_dict(weights)
+            if self.precision == "int8":
+                convert(self.profile_head, ("hidden", "out"), "int8")
         # Only integer products round alike in every batch.
         batched = self.precision == "int8" or device.type != "cpu"
         self.batch_tokens = trunk.batch_tokens if batched else 1
 
-    def _run(self, pieces: list[np.ndarray]) -> list[tuple[Tensor, Tensor]]:
-        """Hidden and alignment vectors: of all pieces at once, or of as many at a time as fit in memory."""
+    def _run(self, pieces: list[np.ndarray]) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """Hidden vectors, alignment vectors and logits: of as many pieces at a time as fit in memory."""
         try:
-            return [self.head(self.head.standardise(self.trunk(pieces)), pieces)]
+            features = self.head.standardise(self.trunk(pieces))
+            hidden, vectors = self.head(features, pieces)
+            if self.profile_head is None:
+                return [(hidden, vectors, vectors[:, :0])]
+            return [(hidden, vectors, self.profile_head(features, vectors, np.concatenate(pieces)))]
         except torch.OutOfMemoryError:
             if len(pieces) == 1:
                 raise
@@ -88,7 +99,7 @@ class LanguageEncoder:
                 kept.append((row + part.start, row + part.stop))
                 row += len(pieces[-1])
         outputs = chain.from_iterable(map(self._run, in_batches(pieces, len, self.batch_tokens)))
-        hidden, vectors = (torch.cat(column) for column in zip(*outputs, strict=True))
+        hidden, vectors, logits = (torch.cat(column) for column in zip(*outputs, strict=True))
         rows, firsts = ranges(*np.array(kept).T), np.cumsum([0, *map(len, sequences)])
         spans = [window_spans(len(sequence)) for sequence in sequences]
         counts = list(map(len, spans))
@@ -99,11 +110,8 @@ class LanguageEncoder:
         groups = means.split(counts) if self.device.type == "cpu" else [means]
         windows = round_windows(torch.cat([self.head.pool(group) for group in groups]).cpu().numpy())
         residues = (vectors * UNIT).round().to(torch.int8).cpu().numpy()[rows]
-        return list(
-            map(
-                Embedding,
-                np.split(residues, firsts[1:-1]),
-                np.split(windows, np.cumsum(counts)[:-1]),
-                strict=True,
-            )
-        )
+        profiles = logits.cpu().numpy()[rows]
+        return [
+            Embedding(residues[a:b], own, profiles[a:b] if self.profile_head else None)
+            for (a, b), own in zip(pairwise(firsts), np.split(windows, np.cumsum(counts)[:-1]), strict=True)
+        ]

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from homsearch.align.blosum import blosum62, codes
+from homsearch.align.blosum import blosum62
+from homsearch.align.profiles import codes
 from homsearch.io.sequences import AMINO_ACIDS
 
 LENGTH, CHANNELS = 256, 256
