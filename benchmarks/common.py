@@ -2,15 +2,20 @@
 
 import argparse
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
+from homsearch import build_index
 from homsearch.index.reader import Index
 from homsearch.index.shard import Shard, write_shard
 from homsearch.index.writer import Writer
-from homsearch.models.encoder import Encoder
-from homsearch.runtime.devices import choose_device
 from homsearch.runtime.parallel import thread_count
+
+THREADS = thread_count(None)
+HOMSEARCH = [sys.executable, "-m", "homsearch"]
+PEER_NAMES = ["mmseqs2", "diamond", "blastp", "psiblast", "phmmer", "jackhmmer"]
 
 
 def arguments(description, checks, model="default"):
@@ -20,32 +25,38 @@ def arguments(description, checks, model="default"):
     parser.add_argument("checks", nargs="*", default=list(checks), help=f"some of: {', '.join(checks)}")
     parser.add_argument("--model", default=model)
     parser.add_argument("--part", default="test", choices=["validation", "test"], help="which SCOPe queries")
+    parser.add_argument("--effort", default="normal")
     parser.add_argument("--iterations", type=int)
+    parser.add_argument("--peers", nargs="*", default=PEER_NAMES, choices=PEER_NAMES)
+    parser.add_argument(
+        "--every", type=int, default=10, help="of the queries, take one in so many (buried.py)"
+    )
+    parser.add_argument("--swissprot", type=Path, help="Swiss-Prot as FASTA (buried.py)")
     parser.add_argument(
         "--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins"
     )
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    args.options = {"iterations": args.iterations} if args.iterations else {}
+    args.options = {"effort": args.effort} | ({"iterations": args.iterations} if args.iterations else {})
     args.database = args.data / "scope40/database.fa.gz"
     args.queries = args.data / f"scope40/{args.part}_queries.fa.gz"
     return args
 
 
-def index_of(args, name, proteins):
-    from homsearch import build_index
+def index_of(args, name, proteins, vectors=True):
+    return build_index(
+        proteins, index=args.work / f"{name}-{Path(args.model).name}", model=args.model, vectors=vectors
+    )
 
-    return build_index(proteins, index=args.work / f"{name}-{Path(args.model).name}", model=args.model)
 
-
-def part_of(index, numbers, encoder=None, compact=False):
-    """A temporary index of some of an index's proteins, calibrated afresh but not embedded again."""
+def part_of(index, numbers, compact=False):
+    """A temporary index of some of an index's proteins, which are not embedded again."""
     scratch = tempfile.TemporaryDirectory()
     path = Path(scratch.name) / f"shard-{0:024x}.h5"
     writer = Writer(
         path.parent,
         index.model,
-        encoder or Encoder(index.model, choose_device("auto")),
+        None,
         thread_count(None),
         compact,
     )
@@ -71,3 +82,18 @@ def show(name, **figures):
         for key, value in figures.items()
     )
     print(f"{name}:", ", ".join(values), flush=True)
+
+
+def seconds(function, *args):
+    started = time.perf_counter()
+    function(*args)
+    return time.perf_counter() - started
+
+
+def peak(*words):
+    """A command's peak memory. A small process starts it, or it would inherit this one's peak."""
+    script = (
+        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, *map(str, words)], text=True)
+    return {"peak_megabytes": int(output.split()[-1]) // 1024}

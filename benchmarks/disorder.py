@@ -24,7 +24,7 @@ from homsearch.models.idr.encoder import describe
 from homsearch.models.idr.finding import predict
 from homsearch.models.idr.networks import UNKNOWN, PaperNetwork, letters
 from homsearch.options import Options
-from homsearch.runtime.parallel import in_batches, no_progress, ordered_map, thread_count
+from homsearch.runtime.parallel import in_batches, ordered_map, thread_count
 from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets
 
 
@@ -171,9 +171,7 @@ def error_rates(args):
         ],
     }
     for kind, queries in kinds.items():
-        rankings = searcher.map(
-            lambda *q: searcher.rank(*q, Options(qvalue=0.05)), [q for _, q in queries], no_progress
-        )
+        rankings = searcher.rankings([query for _, query in queries], Options(qvalue=0.05))
         counts = np.zeros((2, 3))
         for (own, _), ranking in zip(queries, rankings, strict=True):
             for row, limit in zip(counts, (0.01, 0.05), strict=True):

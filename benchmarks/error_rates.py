@@ -6,11 +6,10 @@ import numpy as np
 from common import arguments, index_of, part_of, show
 
 from homsearch import Protein, build_index, query
-from homsearch.engine.searcher import Searcher
+from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.io.sequences import read_proteins
 from homsearch.options import Options
-from homsearch.runtime.parallel import ordered_map
 
 KIN = {f"c.{n}": "rossmann" for n in (2, 3, 4, 5, 27, 28, 30, 31)} | {
     f"b.{n}": "propeller" for n in range(66, 71)
@@ -27,22 +26,21 @@ class Bench:
         numbers = {name: k for k, name in enumerate(labels)}
         self.queries = np.array([numbers[p.id] for p in read_proteins(args.queries)])
         self.index = index_of(args, "scope40", args.database)
-        self.encoder = Searcher(self.index).encoder
 
     def judge(self, queries, targets=None):
         """For each query: true and false hits at q = 0.01, the same at 0.05, and its homologs in all."""
-        searcher = Searcher(self.index if targets is None else part_of(self.index, targets, self.encoder))
+        searcher = Searcher(self.index if targets is None else part_of(self.index, targets))
         targets = np.arange(len(self.sets)) if targets is None else np.array(targets)
         options = Options(qvalue=0.05, **self.args.options)
 
-        def count(k):
-            ranking = searcher.rank(*self.index.database.read(k), options)
+        def count(k, ranking):
             found = [targets[ranking.targets[ranking.qvalues <= limit]] for limit in (0.01, 0.05)]
             true = [np.sum((self.sets[f] == self.sets[k]) & (f != k)) for f in (*found, targets)]
             false = [np.sum(self.folds[f] != self.folds[k]) for f in found]
             return true[0], false[0], true[1], false[1], true[2]
 
-        return np.array(list(ordered_map(count, map(int, queries), searcher.threads)))
+        rankings = searcher.rankings(Stored(self.index, list(map(int, queries))), options)
+        return np.array(list(map(count, queries, rankings, strict=True)))
 
     def sample(self, numbers, size):
         return np.sort(self.rng.permutation(numbers)[:size])
@@ -80,7 +78,7 @@ def kin(bench):
 
 def small(bench):
     counts = []
-    for _ in range(12):  # Each database has ten superfamilies' members, and strangers.
+    for _ in range(12):  # Each database has ten superfamilies' members, and unrelated domains.
         sets = bench.sample(np.unique(bench.sets[bench.queries]), 10)
         members = np.concatenate([bench.sample(np.flatnonzero(bench.sets == name), 3) for name in sets])
         others = bench.sample(np.flatnonzero(~np.isin(bench.sets, sets)), 50 - len(members))

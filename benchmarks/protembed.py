@@ -9,7 +9,7 @@ import numpy as np
 from common import arguments, index_of, show
 
 import homsearch
-from homsearch.engine.searcher import Searcher
+from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
@@ -19,7 +19,7 @@ from homsearch.models.protembed.domains import sparse, weigh
 from homsearch.models.protembed.psiblast import PsiBlast
 from homsearch.options import Options
 from homsearch.report.figures import drawing
-from homsearch.runtime.parallel import no_progress, thread_count
+from homsearch.runtime.parallel import no_progress, no_stages, thread_count
 from homsearch.workflows.searching import temporary_index
 
 REMOVED, UNLABELLED = 100, 6000
@@ -61,16 +61,13 @@ def searched(index, queries, names):
     ids = [index.database.read(k)[0].id for k in range(size)]
     numbers = {name: k for k, name in enumerate(ids)}
 
-    def rank(query, vectors):
-        ranking = searcher.rank(query, vectors, Options(qvalue=1))
+    def ranked(ranking):
         kept = np.array([ids[k] in names for k in ranking.targets], bool)
-        return Ranked(
-            [ids[k] for k in ranking.targets[kept]], ranking.pvalues[kept] * size, ranking.qvalues[kept]
-        )
+        return Ranked([ids[k] for k in ranking.targets[kept]], ranking.evalues[kept], ranking.qvalues[kept])
 
-    if all(query.id in numbers for query in queries):
-        return {query.id: rank(*index.database.read(numbers[query.id])) for query in queries}
-    return dict(zip((query.id for query in queries), searcher.map(rank, queries, no_progress), strict=True))
+    asked = [query.id for query in queries]
+    source = Stored(index, [numbers[name] for name in asked]) if set(asked) <= set(numbers) else queries
+    return dict(zip(asked, map(ranked, searcher.rankings(source, Options(qvalue=1))), strict=True))
 
 
 def compare(args, title, hits, queries, labels):
@@ -184,7 +181,7 @@ def small(args):
         hits, queries = {}, []
         for k in range(used):
             part = [p for p in proteins if p.id in asked and labels[p.id].fold in folds[k::parts]]
-            index = temporary_index(part, model="protembed")
+            index = temporary_index(part, model="protembed", device="auto", threads=None, progress=no_stages)
             hits, queries = hits | searched(index, part, [p.id for p in part]), queries + part
         scores = Judgement(hits, [p.id for p in queries], {p.id: labels[p.id] for p in queries}).summary()
         show(

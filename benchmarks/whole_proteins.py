@@ -1,22 +1,22 @@
-"""Domains inside whole proteins, real proteomes, and the alignments themselves."""
+"""Domains inside whole proteins, and the alignments themselves."""
 
 import csv
-import time
 from collections import Counter, defaultdict
 from itertools import pairwise
 
 import numpy as np
 from Bio.Align import PairwiseAligner, substitution_matrices
-from common import arguments, call, index_of, part_of, show, write_fasta
+from common import arguments, index_of, part_of, show
 
-from homsearch import Protein, query, write_results
-from homsearch.align.blosum import codes, with_letters
+from homsearch import Protein, query
+from homsearch.align.profiles import codes
 from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.engine.probe import Probe, Query
 from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.io.sequences import open_text, read_proteins
 from homsearch.options import Options
-from homsearch.runtime.parallel import no_progress
+from homsearch.stats.background import Panel
 from homsearch.training.structures import read_alignments
 
 
@@ -55,9 +55,7 @@ def threes(args):
         owner = np.empty(len(domains), int)
         for number, parts in enumerate(target_parts):
             owner[parts] = number
-        rankings = searcher.map(
-            lambda *pair: searcher.rank(*pair, options), Stored.whole(queries), no_progress
-        )
+        rankings = searcher.rankings(Stored.whole(queries), options)
         for parts, ranking in zip(query_parts, rankings, strict=True):
             related = np.isin(ranking.targets, owner[np.isin(folds, folds[parts])])
             before_false = ranking.targets[np.cumsum(~related) == 0]
@@ -86,10 +84,8 @@ def shared_domain(args):
     index = index_of(args, "shared_domain", [proteins[name] for name in names])
     searcher, options = Searcher(index), Options(**args.options)
     queries = part_of(index, [names.index(name) for name in sorted(asked)])
-    ranked = searcher.map(
-        lambda q, v: (q.id, searcher.rank(q, v, options).targets), Stored.whole(queries), no_progress
-    )
-    found = {(name, names[k]) for name, targets in ranked for k in targets}
+    results = searcher.search(Stored.whole(queries), options)
+    found = {(result.query.id, hit.target.id) for result in results for hit in result.hits}
     for kind in ("localhom", "nonhom"):
         hit = [(a, b) in found for a, b, label in pairs if label == kind]
         show(kind, database=len(names), pairs=len(hit), found=np.mean(hit))
@@ -140,11 +136,12 @@ def alignments(args):
     aligner = PairwiseAligner(
         mode="local", substitution_matrix=matrix, open_gap_score=-12, extend_gap_score=-1
     )
+    panel = Panel.stored_in(index.model)
     shares = []
     for a, b, close in read_alignments(args.data / "scope40/test_alignments.tsv.gz"):
         (first, x), (second, y) = index.database.read(numbers[a]), index.database.read(numbers[b])
         classic = next(iter(aligner.align(first.sequence, second.sequence)), None)
-        profile = with_letters(index.model.scoring.profile(x.residues), first.sequence)
+        profile = Probe(Query(first, x), index.model.scoring, panel).by_vectors
         letters = codes(second.sequence).astype(np.int32)
         ours = best_path(profile, y.residues.view(np.int32), letters, STRIP_CELLS)
         paths = ours, classic.indices.T if classic else np.empty((0, 2))
@@ -158,45 +155,7 @@ def alignments(args):
     )
 
 
-def ecoli(args):
-    """100 random yeast proteins against E. coli, beside blastp."""
-    proteome, yeast = (
-        list(read_proteins(args.data / f"proteomes/{n}_uniprot.fasta.gz")) for n in ("ecoli", "yeast")
-    )
-    queries = [yeast[k] for k in np.random.default_rng(0).permutation(len(yeast))[:100]]
-    started = time.time()
-    index = index_of(args, "ecoli", proteome)
-    built = time.time()
-    results = list(query(queries, index=index, **args.options))
-    show("seconds", build=built - started, search=time.time() - built)
-    write_results(results, args.work / "ecoli.tsv")
-    database, table = write_fasta(args.work / "ecoli.fa", proteome), args.work / "ecoli.m8"
-    call("makeblastdb", "-in", database, "-dbtype", "prot")
-    call(
-        "blastp",
-        "-query",
-        write_fasta(args.work / "yeast.fa", queries),
-        "-db",
-        database,
-        "-outfmt",
-        6,
-        "-out",
-        table,
-    )
-    ours = {(hit.query.id, hit.target.id) for result in results for hit in result.hits}
-    rows = [line.split("\t") for line in table.read_text().splitlines()]
-    show("homsearch", pairs=len(ours), queries=len({pair[0] for pair in ours}))
-    for limit in (1e-10, 1e-3):
-        theirs = {(row[0], row[1]) for row in rows if float(row[10]) < limit}
-        show(
-            f"blastp under {limit}",
-            pairs=len(theirs),
-            queries=len({p[0] for p in theirs}),
-            missed=sorted(theirs - ours),
-        )
-
-
-CHECKS = {check.__name__: check for check in (threes, shared_domain, human, alignments, ecoli)}
+CHECKS = {check.__name__: check for check in (threes, shared_domain, human, alignments)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)

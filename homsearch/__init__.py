@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from homsearch.index.reader import Index
     from homsearch.report.found import Results
     from homsearch.report.output import write_results
+    from homsearch.training.calibrating import calibrate
     from homsearch.training.train import train
     from homsearch.workflows.export import embed
     from homsearch.workflows.families import cluster, rbh
@@ -28,12 +29,12 @@ if TYPE_CHECKING:
     from homsearch.workflows.maps import draw_map
     from homsearch.workflows.searching import query, search
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 __all__ = [
     "BadIndexError", "Hit", "HomsearchError", "Index", "InputError", "ModelError", "OutputError",
-    "ProgramError", "Protein", "Result", "Results", "add_to_index", "benchmark", "build_index", "cluster",
-    "draw_map", "embed", "homolog_sets", "info", "merge_indexes", "query", "rbh", "search", "train",
-    "write_results",
+    "ProgramError", "Protein", "Result", "Results", "add_to_index", "benchmark", "build_index", "calibrate",
+    "cluster", "draw_map", "embed", "homolog_sets", "info", "merge_indexes", "query", "rbh", "search",
+    "train", "write_results",
 ]  # fmt: skip
 
 # Imported on first use, so that `homsearch --help` does not wait for torch.
@@ -50,6 +51,7 @@ _HOMES = {
     "index.info": ["info"],
     "workflows.searching": ["query", "search"],
     "report.output": ["write_results"],
+    "training.calibrating": ["calibrate"],
     "training.train": ["train"],
 }
 

@@ -1,4 +1,4 @@
-"""Fit ProtEmbed's null of real strangers: protembed_null.py DATA INDEX (see docs/protembed.md)."""
+"""Fit ProtEmbed's null of unrelated domains: protembed_null.py DATA INDEX (see docs/protembed.md)."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ from homsearch.io.labels import parse_label
 from homsearch.io.sequences import read_proteins
 from homsearch.models.protembed.fitting import NULL
 from homsearch.stats.nearness import Nearness
-from homsearch.stats.strangers import fit_stranger_tail
+from homsearch.stats.tail import fit_tail
 
 if __name__ == "__main__":
     data, index = Path(sys.argv[1]), Index(sys.argv[2])
@@ -22,5 +22,6 @@ if __name__ == "__main__":
     folds = np.repeat([parse_label(p).fold for p in proteins], [len(e.windows) for e in embeddings])
     queries = [(p, e) for p, e in zip(proteins, embeddings, strict=True) if p.id in asked]
     statistics = [Nearness(e, index.model).against(windows)[folds != parse_label(p).fold] for p, e in queries]
-    tail = fit_stranger_tail(statistics, [len(p.sequence) for p, _ in queries])
+    lengths = np.repeat([len(p.sequence) for p, _ in queries], list(map(len, statistics)))
+    tail = fit_tail(np.concatenate(statistics), lengths, tail_size=1000, shapes=(0.5, 0.7))
     NULL.write_text(json.dumps(asdict(tail) | {"domains": len(windows)}, indent=1) + "\n")

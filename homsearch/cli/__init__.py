@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     indexing.build_index, searching.query, searching.search, searching.rbh, searching.cluster,
     indexing.add, indexing.merge, indexing.info, modelling.benchmark, modelling.train,
-    modelling.homolog_sets, interpreting.embed,
+    modelling.calibrate, modelling.homolog_sets, interpreting.embed,
 ):  # fmt: skip
     app.command(cls=Command)(command)
 app.command("map", cls=Command)(interpreting.draw_map)

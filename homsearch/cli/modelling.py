@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, Iterations, Overwrite, Threads
-from homsearch.options import DEVICE, FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
+from homsearch.cli.shared import Device, EffortLevel, Iterations, Overwrite, Threads
+from homsearch.options import DEVICE, EFFORT, FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
 from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ def benchmark(
     model: Annotated[
         str | None, Option(metavar="NAME_OR_PATH", help="Default: the index's, else default.")
     ] = None,
+    effort: EffortLevel = EFFORT,
     iterations: Iterations = ITERATIONS,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw ROC curves and calibration: .png, .svg or .pdf.")
@@ -37,22 +38,50 @@ def benchmark(
 ) -> None:
     """Measure sensitivity and error rates on labelled domains."""
     from homsearch.report.destination import Destination
-    from homsearch.report.tables import cell, line
 
     tables = [*(hits or ()), *(more_hits or ())]  # `--hits a b` leaves b as an argument.
     destination = Destination(None, [database, queries, *tables])
     scores = homsearch.benchmark(
-        database, queries=queries, hits=tables, index=index, model=model, iterations=iterations, plot=plot,
-        device=device, threads=threads, progress=Meter,
+        database, queries=queries, hits=tables, index=index, model=model, effort=effort,
+        iterations=iterations, plot=plot, device=device, threads=threads, progress=Meter,
     )  # fmt: skip
-    if as_json:
-        destination.write([json.dumps(scores), "\n"])
-        return
+    destination.write([json.dumps(scores), "\n"] if as_json else _measures(scores))
+
+
+def _measures(scores: dict[str, dict[str, float]]) -> list[str]:
+    """A table with a column for each program."""
+    from homsearch.report.tables import cell, line
+
     rows = [["measure", *map(cell, scores)]]
     for measure in dict.fromkeys(name for column in scores.values() for name in column):
         style = ".2g" if measure.startswith("wilcoxon") else ".4f"
         rows.append([measure, *(cell(column.get(measure), style) for column in scores.values())])
-    destination.write(line(row, "\t") for row in rows)
+    return [line(row, "\t") for row in rows]
+
+
+def calibrate(
+    sets: Annotated[
+        Path, Argument(help="A folder with a file for each set, or FASTA with labels in headers.")
+    ],
+    model: Annotated[Path, Option(metavar="DIR", help="The model's folder, which gets the calibration.")],
+    queries: Annotated[
+        Path | None, Option(help="Those of the sets that the model never saw. Default: all.")
+    ] = None,
+    background: Annotated[Path | None, Option(help="Whole proteins, to search with decoys.")] = None,
+    index: Annotated[Path | None, Option(metavar="DIR", help="Keep or reuse the sets' index here.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the check: .png, .svg or .pdf.")] = None,
+    device: Device = DEVICE,
+    threads: Threads = None,
+) -> None:
+    """Fit a model's scores and nulls to labelled sequences, and check them on held-out ones."""
+    from homsearch.report.destination import Destination
+
+    destination = Destination(None, [sets, queries, background])
+    check = homsearch.calibrate(
+        sets, model=model, queries=queries, background=background, index=index, plot=plot, device=device,
+        threads=threads, progress=Meter,
+    )  # fmt: skip
+    destination.write(_measures({"held out": check}))
 
 
 def train(

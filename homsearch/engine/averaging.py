@@ -1,6 +1,7 @@
 """Reverse homology's query: the average of a set of homologs."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -18,11 +19,14 @@ def spread_out(count: int) -> np.ndarray:
 
 def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -> Embedding:
     """Add each member's vectors to the query's, along its path of (query, member) positions."""
+    members = iter(members)
+    if (first := next(members, None)) is None:
+        return query
     residues = query.residues.astype(np.float32)
     spans = window_spans(len(residues))
     residue_sum, window_sum = residues.copy(), query.windows.astype(np.float32)
     depth = np.zeros(len(residues))
-    for member, path in members:
+    for member, path in chain([first], members):
         rows = path[:, 0]
         if not len(rows) or depth[rows].mean() > DEPTH:
             continue
@@ -32,7 +36,7 @@ def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -
         covered = np.diff(np.searchsorted(rows, spans)) / np.diff(spans)
         window_sum += covered * member.windows[products(query.windows, member.windows).argmax(1)]
     # Averaging shortens a vector where the homologs differ. Half of that is undone: less loses true
-    # hits, and more makes strangers score higher than the null allows for.
+    # hits, and more makes unrelated targets score higher than the null allows for.
     mean = residue_sum / (1 + depth)[:, None]
     mean *= np.sqrt(np.linalg.norm(residues, axis=1) / (np.linalg.norm(mean, axis=1) + 1e-6))[:, None]
     return Embedding(np.rint(mean).clip(-127, 127).astype(np.int8), round_windows(window_sum))

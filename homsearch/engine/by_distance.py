@@ -1,71 +1,99 @@
-"""Searching with a model that has no vectors for residues: targets are ranked by distance."""
-
-from collections.abc import Callable, Sequence
+"""The search with a model that has no vectors for residues: targets are ranked by distance."""
 
 import numpy as np
 
-from homsearch.align.blosum import Letters
-from homsearch.engine.hits import Hit
-from homsearch.engine.ranking import (
-    CANDIDATES,
-    CONFIDENT,
-    LETTER_REACH,
-    Ranking,
-    widening,
-    with_letter_evidence,
-)
+from homsearch.align.blosum import blosum_profile
+from homsearch.align.profiles import codes
+from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.engine.close import close_homologs
+from homsearch.engine.findings import Region
+from homsearch.engine.probe import Query
+from homsearch.engine.ranking import Observer, Ranking
+from homsearch.engine.scanning import Scanner
 from homsearch.index.reader import Index
-from homsearch.io.sequences import Protein
 from homsearch.models.embedding import Embedding
 from homsearch.models.windows import average_windows, window_distance
-from homsearch.stats.nearness import Nearness, variety
-from homsearch.stats.null import nulls
-from homsearch.stats.qvalues import qvalues
+from homsearch.options import Options
+from homsearch.stats.calibration import chances
+from homsearch.stats.nearness import USUAL_LETTERS, Nearness, variety
+from homsearch.stats.scorers import BY_DISTANCE, scorers_of
+from homsearch.stats.tail import Tail
 
-LETTER_CHECKS = 64
+CANDIDATES = 1024
+_NO_PATH = np.empty((0, 2), np.int32)
 
 
 class DistanceRanker:
-    def __init__(self, index: Index) -> None:
-        self.database, self.neighbours, self.model = index.database, index.neighbours, index.model
-        self.null = nulls(index.model.null, index.manifest.decoys)
+    def __init__(self, index: Index, threads: int) -> None:
+        self.index = index
+        self.database = index.database
+        self.model = index.model
+        self.scanner = Scanner(index.database, threads)
+        self.scorers = scorers_of(index.model)
+        self.decoys = Tail(**index.manifest.decoys) if index.manifest.decoys else None
 
-    def rank(self, sequence: str, query: Embedding, limit: float, iterations: int) -> Ranking:
-        """There is one round, whatever `iterations` says. Close homologs are also compared by letters."""
-        if not len(query.windows):
-            return Ranking(query, None, np.empty(0, int), *np.empty((5, 0)))
-        nearness, letters, database = Nearness(query, self.model), Letters(sequence), self.database
-        for count in widening(CANDIDATES, len(database)):
-            targets = self.neighbours.nearest(query.windows, count).targets
-            apart = database.distances(targets, nearness.distances)
-            statistics, bits = nearness.statistics(apart), np.zeros(len(targets))
-            own = self.null(len(sequence)).pvalues(statistics, database.lengths[targets])
-            checked = (np.arange(len(targets)) < LETTER_CHECKS) | (own * len(database) <= LETTER_REACH)
-            bits[checked] = database.letter_bits(letters, targets[checked])
-            p = with_letter_evidence(own, bits) ** (variety(sequence) if self.model.kind.takes_regions else 1)
-            q = qvalues(p, len(database))
-            if not (q[len(q) // 2 :] <= CONFIDENT).any():
-                break
-        order = np.lexsort((targets, apart, p))
-        order = order[q[order] <= limit]
-        statistics = statistics[order]
-        return Ranking(
-            query, None, targets[order], statistics, statistics, p[order], q[order], (p < own)[order]
+    def _evidence(
+        self, sequence: str, nearness: Nearness, targets: np.ndarray, observer: Observer | None
+    ) -> np.ndarray:
+        """By the model's null or by that of the index's Markov decoys, whichever is the stricter."""
+        statistics = nearness.statistics(self.database.distances(targets, nearness.distances))
+        features = {
+            "nearness": np.log(statistics.clip(1e-3)),
+            "query length": np.full(len(targets), np.log(len(sequence))),
+            "variety": np.full(
+                len(targets), variety(sequence) if self.model.kind.takes_regions else USUAL_LETTERS
+            ),
+        }
+        if observer:
+            observer(BY_DISTANCE, targets, features)
+        pairs = chances(len(sequence), self.database.lengths[targets])
+        evidence = self.scorers[BY_DISTANCE].evidence(features, pairs)
+        if self.decoys:
+            evidence = np.minimum(evidence, -self.decoys.log_pvalues(statistics, len(sequence)))
+        return evidence
+
+    def _nearest(self, sequence: str, query: Embedding, observer: Observer | None) -> dict[int, float]:
+        """Targets and their evidence. Twice as many are fetched while the far half still holds hits."""
+        assert self.index.neighbours
+        nearness, count = Nearness(query, self.model), CANDIDATES
+        while True:
+            targets = self.index.neighbours.nearest(query.windows, count).targets
+            evidence = self._evidence(sequence, nearness, targets, observer)
+            if count >= len(self.database) or (evidence[count // 2 :] < np.log(len(self.database))).all():
+                return dict(zip(targets.tolist(), evidence.tolist(), strict=True))
+            count *= 2
+
+    def _pooled(self, query: Query) -> Embedding:
+        homologs = [vectors for _, _, vectors in query.homologs if vectors]
+        return (
+            average_windows([query.embedding, *homologs], self.model.kind.metric)
+            if homologs
+            else query.embedding
         )
 
-    def average(self, members: Sequence[Embedding], paths: Sequence[np.ndarray] | None) -> Embedding:
-        return average_windows(members, self.model.kind.metric)
+    def measure(self, query: Query, numbers: np.ndarray, observer: Observer) -> None:
+        self._evidence(query.protein.sequence, Nearness(self._pooled(query), self.model), numbers, observer)
 
-    def rows(self, query: Protein, ranking: Ranking) -> Callable[[int], list[Hit]]:
-        """ProtEmbed's hits are aligned afterwards. Disordered regions have no alignment."""
-        letters = None if self.model.kind.takes_regions else Letters(query.sequence)
+    def rank(self, query: Query, options: Options, observer: Observer | None = None) -> Ranking:
+        """There is one round, whatever the effort and the number of iterations."""
+        kind, sequence, embedding = self.model.kind, query.protein.sequence, self._pooled(query)
+        evidence = self._nearest(sequence, embedding, observer) if len(embedding.windows) else {}
+        # Regions of few different letters share many of them without being related.
+        worth = min(1, variety(sequence) / USUAL_LETTERS) if kind.takes_regions else 1
+        for region in close_homologs(sequence, self.scanner):
+            evidence[region.target] = max(worth * region.evidence, evidence.get(region.target, -np.inf))
+        regions = {target: [Region(target, _NO_PATH, _NO_PATH, own, own)] for target, own in evidence.items()}
 
-        def hits(rank: int) -> list[Hit]:
-            number, statistic = int(ranking.targets[rank]), float(ranking.statistics[rank])
-            target, vectors = self.database.read(number)
-            path = letters.path(target.sequence) if letters else None
-            evalue, qvalue = float(ranking.pvalues[rank] * len(self.database)), float(ranking.qvalues[rank])
-            distance = window_distance(ranking.query.windows, vectors.windows, self.model.kind.metric)
-            return [Hit(query, target, statistic, evalue, qvalue, distance, statistic, number, path)]
+        def distance(number: int) -> float | None:
+            windows = self.database.read(number)[1].windows
+            return (
+                window_distance(embedding.windows, windows, kind.metric) if len(embedding.windows) else None
+            )
 
-        return hits
+        def align(target: str) -> np.ndarray:
+            letters = codes(target).astype(np.int32)
+            return best_path(
+                blosum_profile(sequence), np.empty((len(letters), 0), np.int32), letters, STRIP_CELLS
+            )
+
+        return Ranking(self.database, regions, distance, None if kind.takes_regions else align)

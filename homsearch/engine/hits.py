@@ -97,16 +97,15 @@ def _if_aligned(name: str) -> Any:
 class Hit:
     """One aligned region of a query and a target. Disordered regions have None for all that needs a path.
 
-    A pair's further regions are hits of their own, with their own score and E-value and the pair's q-value.
+    A pair's first hit has the figures of the pair as a whole. Its further regions have their own.
     """
 
     query: Protein
     target: Protein
-    score: float
+    score: float  # Minus the natural logarithm of the p-value.
     evalue: float
     qvalue: float
-    distance: float
-    statistic: float  # The pair's score over the query's background.
+    distance: float | None  # None if the target was not embedded.
     number: int  # The target's place in the index, from 0.
     path: np.ndarray | None = field(repr=False, compare=False)  # Matched (query, target) positions, from 0.
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from homsearch.engine.hits import Result
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.reader import Index
 from homsearch.index.shard import text_hash
-from homsearch.io.queries import HomologSet, first_of
-from homsearch.io.sequences import Protein
+from homsearch.io.queries import first_of
 from homsearch.models.idr.finding import refuse_proteomes
 from homsearch.options import Options
 from homsearch.runtime.errors import BadIndexError, InputError
@@ -38,17 +37,14 @@ class _Address(NamedTuple):
         return index
 
 
-def _search_part(
-    common: tuple[_Address, _Address | None, str, Options], part: Sequence[Protein | HomologSet] | range
-) -> list[Result]:
+def _search_part(common: tuple[_Address, _Address | None, str, Options], part: Sequence[Any]) -> list[Result]:
     """On a cluster's worker. `common` names the database, and the index that holds the queries, if any."""
     database, stored, device, options = common
     searcher, queries = kept_open(
         (database, stored, device),
         lambda: (Searcher(database.open(), device=device, threads=1), stored.open() if stored else None),
     )
-    if isinstance(part, range):
-        assert queries
+    if queries:
         return list(searcher.search(Stored(queries, part), options))
     return list(searcher.search(part, options))
 

@@ -2,10 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,25 +12,28 @@ from homsearch.engine.averaging import spread_out
 from homsearch.engine.by_alignment import AligningRanker
 from homsearch.engine.by_distance import DistanceRanker
 from homsearch.engine.hits import Hit, Result
-from homsearch.engine.ranking import CONFIDENT, Ranking
+from homsearch.engine.probe import Query
+from homsearch.engine.ranking import Ranker, Ranking
+from homsearch.index.embedded import with_vectors
 from homsearch.index.reader import Index
+from homsearch.index.vector_cache import VectorCache
 from homsearch.io.queries import HomologSet, first_of
 from homsearch.io.sequences import Protein
 from homsearch.models.embedding import Embedding
 from homsearch.models.encoder import Encoder
-from homsearch.options import Options
+from homsearch.models.esm.trunk import best_precision
+from homsearch.options import Effort, Options
+from homsearch.runtime import simd
 from homsearch.runtime.devices import choose_device
 from homsearch.runtime.parallel import Progress, in_batches, no_progress, ordered_map, thread_count
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Proteins of an index as the queries. They are not embedded again."""
+    """Proteins of an index as the queries. Where it has their vectors, they are not embedded again."""
 
     index: Index
-    numbers: range
+    numbers: Sequence[int]
 
     @classmethod
     def whole(cls, index: Index) -> Stored:
@@ -51,76 +53,129 @@ class Searcher:
         self, index: Index | str | Path | None = None, *, device: str = "auto", threads: int | None = None
     ) -> None:
         self.index = index if isinstance(index, Index) else Index(index)
-        self.device, self.threads = choose_device(device), thread_count(threads)
+        self.device = choose_device(device)
         self.asked_device = device  # A cluster's workers may have other hardware.
-        aligns = self.index.model.kind.aligns
-        self.ranker = (
-            AligningRanker(self.index, self.threads, self.device) if aligns else DistanceRanker(self.index)
-        )
+        self.threads = thread_count(threads)
         self._encoder: Encoder | None = None
-        self._loading = threading.Lock()
+        self._rankers: dict[bool, Ranker] = {}
+        self._loading = threading.RLock()
 
     @property
     def encoder(self) -> Encoder:
-        """Loaded on first use: an index as the queries needs none."""
+        """Loaded on first use: an index as the queries may need none."""
         with self._loading:
             self._encoder = self._encoder or Encoder(self.index.model, self.device)
         return self._encoder
+
+    def _embed_targets(self, sequences: Sequence[str]) -> list[Embedding]:
+        encoder = self.encoder
+        arithmetic = f"{self.device.type} {best_precision(self.device)} {simd.LANES} {simd.HAS_VNNI}"
+        cache = VectorCache(self.index, arithmetic)
+        return cache.get(sequences, lambda missing: encoder.encode(missing, self.threads))
+
+    def ranker(self, effort: Effort) -> Ranker:
+        embeds_all = effort == "full" and not self.index.has_vectors
+        with self._loading:
+            if embeds_all not in self._rankers:
+                index = with_vectors(self.index, self._embed_targets) if embeds_all else self.index
+                self._rankers[embeds_all] = (
+                    AligningRanker(index, self._embed_targets, self.threads, self.device)
+                    if index.model.kind.aligns
+                    else DistanceRanker(index, self.threads)
+                )
+        return self._rankers[embeds_all]
 
     def search(
         self, queries: Queries, options: Options, progress: Progress = no_progress
     ) -> Iterator[Result]:
         """Results in the order of `queries`."""
-        return self.map(partial(self._report, options), queries, progress)
+        ranker = self.ranker(options.effort)
+        return self.map(
+            lambda query: _report(query, ranker.rank(query, options), options),
+            queries,
+            options.effort,
+            progress,
+        )
 
-    def rank(self, query: Protein, vectors: Embedding, options: Options) -> Ranking:
-        return self.ranker.rank(query.sequence, vectors, max(options.limit, CONFIDENT), options.iterations)
+    def rankings(
+        self, queries: Queries, options: Options, progress: Progress = no_progress
+    ) -> Iterator[Ranking]:
+        """As `search`, before any filter and without the rows."""
+        ranker = self.ranker(options.effort)
+        return self.map(lambda query: ranker.rank(query, options), queries, options.effort, progress)
 
-    def _report(self, options: Options, query: Protein, vectors: Embedding) -> Result:
-        ranking = self.rank(query, vectors, options)
-        evalues = ranking.pvalues * len(self.index.database)
-        ranks = np.flatnonzero((ranking.qvalues <= options.limit) & (evalues <= (options.evalue or np.inf)))
-        hits: list[Hit] = []
-        rows_of, targets = self.ranker.rows(query, ranking), 0
-        for done, rank in enumerate(ranks.tolist()):
-            if targets == options.max_hits:
-                return Result(query, hits, len(ranks) - done)
-            rows = rows_of(rank)
-            itself = (rows[0].target.id, rows[0].target.sequence) == (query.id, query.sequence)
-            rows = [
-                h
-                for h in rows
-                if (h.qcov or 1) >= options.min_coverage and h.evalue <= (options.evalue or np.inf)
-            ]
-            if rows and not (itself and options.no_self):
-                hits += rows
-                targets += 1
-        return Result(query, hits, placed=len(vectors.windows) > 0)
-
-    def map(
-        self, work: Callable[[Protein, Embedding], R], queries: Queries, progress: Progress
+    def map[R](
+        self, work: Callable[[Query], R], queries: Queries, effort: Effort, progress: Progress
     ) -> Iterator[R]:
         """Embed each query and call `work` with it, on all threads, yielding in order."""
-        jobs: Iterable[list[Any]]
-        embed: Callable[[list[Any]], Iterable[tuple[Protein, Embedding]]]
-        if isinstance(queries, Stored):
-            total, embed = len(queries), partial(map, queries.index.database.read)
-            jobs = in_batches(queries.numbers, lambda _: 1, 8)
+        # An index keeps no profiles. So that its proteins get the same hits as the same proteins in a file,
+        # a predicted profile serves only where targets have no vectors to make up for its lack.
+        predicts = self.index.model.profile and (
+            effort == "quick" or (effort == "normal" and not self.index.has_vectors)
+        )
+        prepared: Iterable[Query]
+        if isinstance(queries, Stored) and queries.index.has_vectors and not predicts:
+            prepared = (Query(*queries.index.database.read(number)) for number in queries.numbers)
+            results = ordered_map(work, prepared, self.threads)
         else:
-            total, embed = len(queries), self._embed
-            jobs = in_batches(queries, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
-        batches = ordered_map(lambda job: [work(*pair) for pair in embed(job)], jobs, self.threads)
-        for done, result in enumerate((result for batch in batches for result in batch), 1):
-            progress(done, total)
+            listed = (
+                map(queries.index.database.protein, queries.numbers)
+                if isinstance(queries, Stored)
+                else queries
+            )
+            jobs = in_batches(listed, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
+
+            def run(job: list[Any]) -> list[R]:
+                return [work(query) for query in self._embed(job, effort, keep_profiles=bool(predicts))]
+
+            results = (result for batch in ordered_map(run, jobs, self.threads) for result in batch)
+        for done, result in enumerate(results, 1):
+            progress(done, len(queries))
             yield result
 
-    def _embed(self, job: list[Protein | HomologSet]) -> Iterator[tuple[Protein, Embedding]]:
-        firsts = [first_of(query) for query in job]
-        embeddings = self.encoder.encode_batch([first.sequence for first in firsts])
-        for query, first, vectors in zip(job, firsts, embeddings, strict=True):
-            if isinstance(query, HomologSet):
-                chosen = (1 + spread_out(len(query.members) - 1)).tolist()
-                members = list(self.encoder.encode([query.members[k].sequence for k in chosen], self.threads))
-                paths = [query.paths[k] for k in chosen] if query.paths else None
-                vectors = self.ranker.average([vectors, *members], paths)
-            yield first, vectors
+    def _embed(
+        self, job: list[Protein | HomologSet], effort: Effort, *, keep_profiles: bool
+    ) -> Iterator[Query]:
+        embeddings = self.encoder.encode_batch([first_of(query).sequence for query in job])
+        for query, embedding in zip(job, embeddings, strict=True):
+            embedding = embedding if keep_profiles else replace(embedding, logits=None)
+            if isinstance(query, Protein):
+                yield Query(query, embedding)
+                continue
+            first, *others = query.members
+            needs_vectors = effort != "quick" or not self.index.model.kind.aligns
+            chosen = spread_out(len(others) * needs_vectors).tolist()
+            vectors = dict(
+                zip(
+                    chosen,
+                    self.encoder.encode([others[k].sequence for k in chosen], self.threads),
+                    strict=True,
+                )
+            )
+            order = dict.fromkeys([*chosen, *range(len(others))])
+            yield Query(
+                first,
+                embedding,
+                [(others[k], query.paths[k + 1] if query.paths else None, vectors.get(k)) for k in order],
+            )
+
+
+def _report(query: Query, ranking: Ranking, options: Options) -> Result:
+    """The rows that pass the user's thresholds and filters."""
+    protein, highest = query.protein, options.evalue or np.inf
+
+    def is_wanted(hit: Hit) -> bool:
+        itself = (hit.target.id, hit.target.sequence) == (protein.id, protein.sequence)
+        significant = hit.qvalue <= options.limit and hit.evalue <= highest
+        return significant and (hit.qcov or 1) >= options.min_coverage and not (itself and options.no_self)
+
+    ranks = np.flatnonzero((ranking.qvalues <= options.limit) & (ranking.evalues <= highest))
+    hits: list[Hit] = []
+    targets = 0
+    for done, rank in enumerate(ranks.tolist()):
+        if targets == options.max_hits:
+            return Result(protein, hits, len(ranks) - done)
+        rows = list(filter(is_wanted, ranking.hits(protein, rank)))
+        hits += rows
+        targets += bool(rows)
+    return Result(protein, hits, placed=len(query.embedding.windows) > 0)

@@ -3,9 +3,10 @@
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from homsearch.engine.searcher import Searcher
+from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
 from homsearch.evaluate.tables import read_hit_table
@@ -15,10 +16,10 @@ from homsearch.index.reader import Index
 from homsearch.index.shard import record_hash
 from homsearch.io.labels import Label, parse_label
 from homsearch.io.sequences import Protein, Source, first_few, read_proteins
-from homsearch.options import ITERATIONS, Options
+from homsearch.options import DEVICE, EFFORT, ITERATIONS, MODEL, Effort, Options
 from homsearch.report.figures import drawing
 from homsearch.runtime.errors import InputError
-from homsearch.runtime.parallel import Stages, no_stages, ordered_map
+from homsearch.runtime.parallel import Stages, no_stages
 
 
 def read_labels(proteins: Sequence[Protein], source: Source) -> dict[str, Label]:
@@ -36,23 +37,15 @@ def rank_stored(
     searcher: Searcher,
     names: Sequence[str],
     queries: Sequence[str],
-    iterations: int,
-    stages: Stages,
+    options: Options,
+    progress: Stages,
     source: Index | None = None,
 ) -> dict[str, Ranked]:
     """Every candidate of each query. The queries are in `source` or the index, which hold `names`."""
-    options, numbers = Options(qvalue=1, iterations=iterations), {name: k for k, name in enumerate(names)}
-    read = (source or searcher.index).database.read
-    rankings = ordered_map(
-        lambda query: searcher.rank(*read(numbers[query]), options), queries, searcher.threads
-    )
-    hits, progress = {}, stages("searching")
-    for query, ranking in zip(queries, rankings, strict=True):
-        hits[query] = Ranked(
-            [names[k] for k in ranking.targets], ranking.pvalues * len(names), ranking.qvalues
-        )
-        progress(len(hits), len(queries))
-    return hits
+    numbers = {name: number for number, name in enumerate(names)}
+    stored = Stored(source or searcher.index, [numbers[query] for query in queries])
+    rankings = searcher.rankings(stored, replace(options, qvalue=1), progress("searching"))
+    return {query: Ranked.of(ranking, names) for query, ranking in zip(queries, rankings, strict=True)}
 
 
 def benchmark(
@@ -62,9 +55,10 @@ def benchmark(
     hits: Sequence[Source] = (),
     index: str | Path | None = None,
     model: str | Path | None = None,
+    effort: Effort = EFFORT,
     iterations: int = ITERATIONS,
     plot: str | Path | None = None,
-    device: str = "auto",
+    device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
 ) -> dict[str, dict[str, float]]:
@@ -72,14 +66,17 @@ def benchmark(
 
     `index` keeps the database's index for later runs; without it, a temporary one is built.
     """
-    Options(iterations=iterations)
+    options = Options(effort=effort, iterations=iterations)
     proteins = list(read_proteins(database))
     labels = read_labels(proteins, database)
     asked = list(dict.fromkeys(protein.id for protein in read_proteins(queries))) if queries else list(labels)
     if unknown := [name for name in asked if name not in labels]:
         raise InputError(f"{len(unknown)} of the queries are not in {database}: {first_few(unknown)}")
     others = {str(table): Judgement(read_hit_table(table, labels), asked, labels) for table in hits}
-    with drawing(plot) as figure, tempfile.TemporaryDirectory(prefix="homsearch-") as scratch:
+    with (
+        drawing(plot, inputs=[database, queries, *hits]) as figure,
+        tempfile.TemporaryDirectory(prefix="homsearch-") as scratch,
+    ):
         folder = Path(index or scratch)
         if model is None and index and (folder / MANIFEST).exists():
             built = Index(folder)
@@ -89,13 +86,13 @@ def benchmark(
             built = build_index(
                 proteins,
                 index=folder,
-                model=model or "default",
+                model=model or MODEL,
                 device=device,
                 threads=threads,
                 progress=progress,
             )
         searcher = Searcher(built, device=device, threads=threads)
-        ours = Judgement(rank_stored(searcher, list(labels), asked, iterations, progress), asked, labels)
+        ours = Judgement(rank_stored(searcher, list(labels), asked, options, progress), asked, labels)
         if figure:
             draw(figure, {"homsearch": ours, **others})
     tests = ("roc1", "roc50")

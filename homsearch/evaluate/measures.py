@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from homsearch.engine.ranking import Ranking
 from homsearch.io.labels import Label
 
 FAMILY, SUPERFAMILY, FOLD, FALSE = range(4)  # The closest level that a pair shares.
@@ -22,6 +23,11 @@ class Ranked:
     targets: Sequence[str]
     evalues: np.ndarray
     qvalues: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, ranking: Ranking, names: Sequence[str]) -> Ranked:
+        """`names` has the identifier of each protein of the database."""
+        return cls([names[number] for number in ranking.targets], ranking.evalues, ranking.qvalues)
 
 
 def _area(wanted: np.ndarray, false_before: np.ndarray, limit: int, possible: int) -> float:
@@ -82,7 +88,7 @@ class Judgement:
         out = {name: float(np.nanmean(v)) for name, v in self.by_query.items() if not np.isnan(v).all()}
         for limit in (0.001, 0.01, 0.05, 0.1) if self.qvalues is not None else ():
             out[f"fdr@{limit}"], out[f"found@{limit}"] = self.error_rate(limit)
-        for limit in (0.001, 0.01, 0.1, 1) if not np.isnan(self.evalues).any() else ():
+        for limit in (0.001, 0.01, 0.1, 1, 10) if not np.isnan(self.evalues).any() else ():
             out[f"false@{limit}"] = np.count_nonzero(self.false & (self.evalues <= limit)) / len(self.queries)
         return out
 

@@ -78,7 +78,7 @@ class _Job:
             return closing(Spool(records, self.folder))
 
     def embedding_time(self, model: Model, residues: int) -> str:
-        minutes = residues / (4500 * self.threads) / 60
+        minutes = residues / (model.kind.residues_per_second(model) * self.threads) / 60
         amount = f"{max(1, minutes):.0f} minute(s)" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         return f"about {amount} on {self.threads} core(s)"
 

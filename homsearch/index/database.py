@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from homsearch.align.blosum import Letters, surplus_bits
 from homsearch.align.choice import Kernel
 from homsearch.align.sweep import Profile
 from homsearch.index.names import Names
@@ -28,6 +27,7 @@ class Database:
         for shard, first in zip(shards, self.firsts, strict=False):
             self.lengths[first : first + shard.entry.proteins] = np.diff(shard.offsets)
             shard.release()
+        self.residues = int(self.lengths.sum())
         self._large = sum(shard.entry.bytes for shard in shards) > MAPPED_BYTES
         self._read = 0
 
@@ -100,18 +100,6 @@ class Database:
             return kernel(profile, *shard.words(starts, ends))
 
         return self._measure(numbers, measure)
-
-    def letter_bits(self, letters: Letters, numbers: np.ndarray) -> np.ndarray:
-        return self._measure(
-            numbers,
-            lambda shard, local, _: surplus_bits(
-                letters.ahead,
-                letters.reverse,
-                shard.data["sequences"],
-                shard.offsets[local],
-                shard.offsets[local + 1],
-            ),
-        )
 
     def distances(self, numbers: np.ndarray, to_query: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The distance of each protein's nearest window; infinite for one that has none."""

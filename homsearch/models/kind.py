@@ -34,6 +34,10 @@ class ModelKind(ABC):
     @abstractmethod
     def encoder(self, model: Model, device: torch.device) -> BatchEncoder: ...
 
+    def residues_per_second(self, model: Model) -> float:
+        """About what one recent core embeds."""
+        return 50_000
+
     def checksummed(self, settings: dict[str, Any]) -> list[Any]:
         """The settings that decide a protein's vectors, in the order of the stored checksum."""
         return [settings[name] for name in sorted(settings)]

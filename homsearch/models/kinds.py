@@ -25,6 +25,12 @@ class LanguageModels(ModelKind):
 
         return LanguageEncoder(model, device)
 
+    def residues_per_second(self, model: Model) -> float:
+        """The work grows with the layers, and a little less than with the square of their width."""
+        taps = model.settings["taps"]
+        width = len(model.weights["head.mean"]) / len(taps)
+        return 5500 * (10 / max(taps)) * (480 / width) ** 1.5
+
     def checksummed(self, settings: dict[str, Any]) -> list[Any]:
         """Where the trunk lies makes no difference."""
         return [settings[name] for name in ("trunk_fingerprint", "taps", "scoring")]

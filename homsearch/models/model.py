@@ -21,12 +21,25 @@ from homsearch.runtime.errors import ModelError
 from homsearch.runtime.files import replacing
 
 log = logging.getLogger(__name__)
-FORMAT = 2
+FORMAT = 3
 STEPS, SMALL = ":steps", 4096
 SHIPPED = Path(__file__).with_name("shipped")
 # An index records the versioned name, so an alias can move on while old indexes keep working.
 ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-2"}
 CONFIG, WEIGHTS = "model.json", "weights.safetensors"
+PROFILE, CALIBRATION = "profile.safetensors", "calibration.json"
+
+
+def _digest(settings: list[Any], arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for key in sorted(arrays):
+        digest.update(key.encode() + arrays[key].tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
 
 
 def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -45,7 +58,8 @@ def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
 class Model:
     """`weights` holds the encoder's parts by prefix, and under `null.` what calibration needs.
 
-    An `esm2` model has `head.`, and `trunk.` for whatever differs from the checkpoint.
+    An `esm2` model has `head.`, and `trunk.` for whatever differs from the checkpoint. `profile` and
+    `calibration` do not change a protein's vectors, so they lie outside the checksum that an index records.
     """
 
     encoder: str  # A key of KINDS.
@@ -53,6 +67,8 @@ class Model:
     weights: dict[str, np.ndarray]
     null: dict[str, Any] = field(default_factory=dict)
     name: str | None = None  # Set for shipped models only.
+    profile: dict[str, np.ndarray] = field(default_factory=dict)  # The profile head, in half precision.
+    calibration: dict[str, Any] = field(default_factory=dict)  # As `stats.calibration` stores it.
 
     @property
     def trunk(self) -> TrunkSource:
@@ -76,14 +92,13 @@ class Model:
     def tensors(self, prefix: str) -> dict[str, torch.Tensor]:
         return {key: torch.from_numpy(value.astype(np.float32)) for key, value in self.part(prefix).items()}
 
+    def profile_tensors(self) -> dict[str, torch.Tensor]:
+        return {key: torch.from_numpy(value.astype(np.float32)) for key, value in self.profile.items()}
+
     @property
     def checksum(self) -> str:
-        """Covers all that decides a protein's vectors or a pair's statistic, but not where a trunk lies."""
-        settings = [*self.kind.checksummed(self.settings), self.null]
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-        for key in sorted(self.weights):
-            digest.update(key.encode() + self.weights[key].tobytes())
-        return digest.hexdigest()[:32]
+        """Ties stored vectors to the weights that made them."""
+        return _digest([*self.kind.checksummed(self.settings), self.null], self.weights)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -98,38 +113,66 @@ class Model:
             WEIGHTS: safetensors.save(self.weights),
             CONFIG: json.dumps(config, indent=1).encode() + b"\n",
         }
+        self.save_calibration(folder)
         for name, content in contents.items():
-            with replacing(folder / name) as path:
-                path.write_bytes(content)
+            _write(folder / name, content)
+
+    def save_calibration(self, folder: Path) -> None:
+        """Write the calibration, and the profile head that it was fitted with."""
+        if self.profile:
+            _write(folder / PROFILE, safetensors.save(self.profile))
+        if self.calibration:
+            content = {"scorers": self.calibration, "checksum": self.calibration_checksum}
+            _write(folder / CALIBRATION, json.dumps(content).encode() + b"\n")
+
+    @property
+    def calibration_checksum(self) -> str:
+        return _digest([self.checksum, self.calibration], self.profile)
 
 
 def versions_of(name: str | Path) -> dict[str, str]:
     """Every shipped version of an alias, by checksum."""
-    folders = SHIPPED.glob(f"{name}-*") if name in ALIASES else ()
+    folders = SHIPPED.glob(f"{name}-*") if name in ALIASES and not Path(name, CONFIG).is_file() else ()
     return {json.loads((folder / CONFIG).read_text())["checksum"]: folder.name for folder in folders}
 
 
-def load_model(name: str | Path) -> Model:
-    """Load a shipped model by name, or a trained one from its folder."""
-    versioned = ALIASES.get(name, name) if isinstance(name, str) else None
-    shipped = versioned in {path.name for path in SHIPPED.iterdir()}
-    folder = SHIPPED / str(versioned) if shipped else Path(name)
+def model_folder(name: str | Path) -> Path:
+    """The user's folder of that name if it holds a model, or else the shipped model's."""
+    if Path(name, CONFIG).is_file():
+        return Path(name)
     if name == "protembed":
         raise ModelError(
             "a ProtEmbed model is learned from one database; use `build-index --model protembed`"
         )
-    if not (folder / CONFIG).is_file():
+    folder = SHIPPED / ALIASES.get(str(name), str(name))
+    if not isinstance(name, str) or not (folder / CONFIG).is_file():
         raise ModelError(f"no model {name}; choose {', '.join(ALIASES)}, or a folder from `homsearch train`")
+    return folder
+
+
+def load_model(name: str | Path) -> Model:
+    """Load a shipped model by name, or a trained one from its folder."""
+    folder = model_folder(name)
     try:
         config = json.loads((folder / CONFIG).read_text())
         if config["format"] > FORMAT:
             raise ModelError(f"{folder} has model format {config['format']}; upgrade homsearch to use it")
         _, kind, null, checksum = (config.pop(key) for key in ("format", "encoder", "null", "checksum"))
         weights = safetensors.load_file(folder / WEIGHTS)
-        model = Model(kind, config, weights, null, versioned if shipped else None)
+        model = Model(kind, config, weights, null, folder.name if folder.parent == SHIPPED else None)
         intact = model.checksum == checksum and (not model.kind.aligns or model.trunk)
+        if (folder / CALIBRATION).exists():
+            content = json.loads((folder / CALIBRATION).read_text())
+            model.calibration = content["scorers"]
+            model.profile = safetensors.load_file(folder / PROFILE) if (folder / PROFILE).exists() else {}
+            intact = intact and model.calibration_checksum == content["checksum"]
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise ModelError(f"the model in {folder} is damaged ({error}); restore it from a copy") from None
     if not intact:
         raise ModelError(f"the model in {folder} was altered after training; restore it from a copy")
     return model
+
+
+def model_aligns(name: str | Path) -> bool:
+    """Whether that model searches by alignment, and so can do without its targets' vectors."""
+    return (name != "protembed" or Path(name, CONFIG).is_file()) and load_model(name).kind.aligns

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from homsearch.align.sweep import forward_many
+from homsearch.align.profiles import BACKGROUND
 from homsearch.io.sequences import AMINO_ACIDS, Protein
 from homsearch.models.embedding import Embedding
 from homsearch.models.model import Model
 from homsearch.stats.nearness import Nearness
-from homsearch.stats.statistic import Background, Panel
 from homsearch.stats.tail import Tail, fit_tail
 
 LENGTHS, COPIES = (40, 100, 200, 400), 8
@@ -18,10 +17,6 @@ LENGTHS, COPIES = (40, 100, 200, 400), 8
 # strangers covers those errors, from far more queries.
 TRIMMED = 2
 TARGETS, SAMPLED_PROTEINS = 256, 4000
-# Swiss-Prot's composition in percent, in the order of AMINO_ACIDS.
-_USUAL = np.array(
-    [8.3, 1.4, 5.5, 6.7, 3.9, 7.1, 2.3, 5.9, 5.8, 9.7, 2.4, 4.1, 4.7, 3.9, 5.5, 6.6, 5.4, 6.9, 1.1, 2.9]
-)
 _CODES = np.full(256, -1)
 _CODES[list(AMINO_ACIDS.encode())] = range(20)
 
@@ -36,7 +31,7 @@ def markov_chain(sequences: Iterable[str]) -> np.ndarray:
     words = np.lib.stride_tricks.sliding_window_view(text, 4)
     words = words[words.min(1) >= 0]
     counts = np.bincount(words @ [8000, 400, 20, 1], minlength=20**4).reshape(8000, 20)
-    single = np.bincount(words[:, 0], minlength=20) + 200 * _USUAL
+    single = np.bincount(words[:, 0], minlength=20) + 20_000 * BACKGROUND
     single /= single.sum()
     expected = len(words) * np.einsum("a,b,c,d->abcd", single, single, single, single).reshape(8000, 20)
     weights = np.minimum(counts, 4 * expected + 1) + 100 * single
@@ -52,22 +47,6 @@ def draw_decoys(chain: np.ndarray, lengths: Sequence[int], rng: np.random.Genera
     return [
         "".join(AMINO_ACIDS[k] for k in row[:length]) for row, length in zip(letters, lengths, strict=True)
     ]
-
-
-def _aligning(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding], np.ndarray]:
-    panel, scoring = Panel.stored_in(model), model.scoring
-    targets = [embedding.residues[:1000] for embedding in sample[:TARGETS]]
-    targets += np.split(panel.residues, panel.offsets[1:-1])[: TARGETS - len(targets)]  # For tiny databases.
-    words, offsets = np.concatenate(targets).view(np.int32), np.cumsum([0, *map(len, targets)])
-
-    def statistics(decoy: Embedding) -> np.ndarray:
-        background = Background(decoy, scoring, panel)
-        sides = background.ahead, background.reverse
-        return background.statistics(
-            *(forward_many(side, words, offsets[:-1], offsets[1:]) for side in sides)
-        )
-
-    return statistics
 
 
 def _measuring(model: Model, sample: Sequence[Embedding]) -> Callable[[Embedding], np.ndarray]:
@@ -87,7 +66,7 @@ def fit_decoy_tail(
     rng = np.random.default_rng(0)
     sample = [read(number) for number in rng.permutation(size)[:SAMPLED_PROTEINS].tolist()]
     chain = markov_chain(protein.sequence[:1000] for protein, _ in sample)
-    measure = (_aligning if model.kind.aligns else _measuring)(model, [embedding for _, embedding in sample])
+    measure = _measuring(model, [embedding for _, embedding in sample])
     lengths = np.repeat(LENGTHS, COPIES)
     statistics = list(map(measure, encode(draw_decoys(chain, lengths.tolist(), rng))))
     kept = np.sort(np.argsort([row.max() for row in statistics])[:-TRIMMED])

@@ -1,4 +1,4 @@
-"""The statistic of models that rank by distance: how much nearer a target is than the query's strangers."""
+"""The statistic of models that rank by distance: how much nearer a target is than unrelated ones."""
 
 from collections import Counter
 
@@ -7,7 +7,7 @@ import numpy as np
 from homsearch.models.embedding import Embedding
 from homsearch.models.model import Model
 from homsearch.models.windows import distances
-from homsearch.stats.statistic import PANEL_RANKS
+from homsearch.stats.background import PANEL_RANKS
 
 FLOOR = 0.05  # Added to both distances, so that near-identical vectors do not give infinity.
 RANDOM_L1 = 0.5**0.5  # The distance between unrelated ProtEmbed vectors.
@@ -15,9 +15,9 @@ USUAL_LETTERS = 10  # Three regions in four use more. Chosen on the training set
 
 
 def variety(sequence: str) -> float:
-    """Below 1 for a region of few letters. Such regions, like RGG boxes, look alike without being related."""
+    """The effective number of different letters. RGG boxes and the like have few."""
     shares = np.array(list(Counter(sequence).values())) / len(sequence)
-    return min(1.0, float(np.exp(-shares @ np.log(shares))) / USUAL_LETTERS)
+    return float(np.exp(-shares @ np.log(shares)))
 
 
 class Nearness:

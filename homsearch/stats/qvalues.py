@@ -2,19 +2,25 @@
 
 import numpy as np
 
-CREDITED_HITS = 10
+LOWEST_PI0 = 0.25  # In a database of one family, a lower share would let plainly unrelated targets through.
 FEWEST_FOR_PI0 = 100
-LOWEST_PI0 = 0.25  # In a one-family database a lower share would let plain strangers through.
+CREDITED_HITS = 10
 
 
-def storey_pi0(sample: np.ndarray) -> float:
-    """The share of unrelated targets, from p-values that were not selected by score."""
-    if len(sample) < FEWEST_FOR_PI0:
+def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
+    """The share of unrelated targets. Lambda lies at E = 1, as weaker targets are not all aligned."""
+    if tests < FEWEST_FOR_PI0:
         return 1.0
-    return float(np.clip(2 * (1 + np.count_nonzero(sample > 0.5)) / len(sample), LOWEST_PI0, 1))
+    above = tests - np.count_nonzero(pvalues <= 1 / tests)
+    return float(np.clip((1 + above) / (tests - 1), LOWEST_PI0, 1))
 
 
-def qvalues(pvalues: np.ndarray, tests: int, pi0: float = 1.0) -> np.ndarray:
+def credited(ranks: np.ndarray, tests: int) -> np.ndarray:
+    """What the E-values of the hits at these ranks, from 1, are divided by."""
+    return np.minimum(ranks, CREDITED_HITS + ranks**2 / tests)
+
+
+def qvalues(pvalues: np.ndarray, tests: int) -> np.ndarray:
     """The `tests - len(pvalues)` targets that were never aligned count with p = 1.
 
     Benjamini and Hochberg let each hit ease the bar for the next. But a family's members are not
@@ -22,8 +28,8 @@ def qvalues(pvalues: np.ndarray, tests: int, pi0: float = 1.0) -> np.ndarray:
     So past a few hits the bar eases only as they become a real share of the database.
     """
     order = np.argsort(pvalues)
-    rising, adjusted = pvalues[order], np.empty(len(pvalues))
+    rising = pvalues[order]
     ranks = np.searchsorted(rising, rising, side="right")
-    credited = np.minimum(ranks, max(CREDITED_HITS, tests / 1000) + ranks**2 / tests)
-    adjusted[order] = np.minimum.accumulate((rising * tests / credited)[::-1])[::-1]
-    return np.minimum(adjusted, 1) * pi0
+    adjusted = np.empty(len(pvalues))
+    adjusted[order] = np.minimum.accumulate((rising * tests / credited(ranks, tests))[::-1])[::-1]
+    return np.minimum(adjusted, 1) * storey_pi0(pvalues, tests)

@@ -1,4 +1,4 @@
-"""A null distribution: observed quantiles, then a Weibull tail, scaled by query length."""
+"""A null as indexes store it for their decoys: observed quantiles, then a Weibull tail."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,10 @@ class Tail:
     shape: float
     scale: float
 
-    def pvalues(self, statistics: np.ndarray, query_length: int) -> np.ndarray:
+    def log_pvalues(self, statistics: np.ndarray, query_length: int) -> np.ndarray:
         x = np.asarray(statistics, np.float64) / np.interp(query_length, self.lengths, self.factors)
         excess = np.maximum(x - self.quantiles[-1], 0) / self.scale
-        return np.exp(np.interp(x, self.quantiles, self.log_survival) - excess**self.shape)
+        return np.interp(x, self.quantiles, self.log_survival) - excess**self.shape
 
 
 def fit_tail(

@@ -13,6 +13,7 @@ from torch import Tensor
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import Trunk, best_precision
 from homsearch.runtime.arrays import ranges
+from homsearch.runtime.devices import exclusive
 from homsearch.runtime.parallel import Progress, in_batches, ordered_map
 from homsearch.training.examples import Examples
 from homsearch.training.precision import training_dtype
@@ -74,8 +75,12 @@ def cache_features(
 
     @torch.no_grad()
     def embed(runs: list[range]) -> Tensor:
-        output = head.standardise(trunk([np.concatenate(examples.tokens[r.start : r.stop]) for r in runs]))
-        return output.mul_(STEPS).round_().clamp_(-127, 127).to(torch.int8)
+        with exclusive(device):
+            output = head.standardise(
+                trunk([np.concatenate(examples.tokens[r.start : r.stop]) for r in runs])
+            )
+            rounded = output.mul_(STEPS).round_().clamp_(-127, 127).to(torch.int8)
+            return rounded if device.type == "cuda" else rounded.cpu()
 
     def blocks(runs: list[range]) -> Iterator[tuple[int, Tensor]]:
         """Each block's first row and its rows."""

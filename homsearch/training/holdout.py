@@ -1,6 +1,7 @@
-"""Judging and calibrating a head on sets that it never trained on."""
+"""Judging a head on sets that it never trained on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,18 +10,17 @@ from homsearch.align import UNIT, Scoring
 from homsearch.align.sweep import forward_many
 from homsearch.io.sets import Member
 from homsearch.models.embedding import Embedding
-from homsearch.models.model import Model
 from homsearch.models.windows import products, round_windows
 from homsearch.runtime.parallel import in_batches, ordered_map
-from homsearch.stats.statistic import Panel
-from homsearch.stats.strangers import PANEL_LENGTH, PANEL_SIZE, calibrate
+from homsearch.stats.background import Panel
 from homsearch.training.batches import Batch
 from homsearch.training.examples import Examples
 from homsearch.training.features import Crop
 from homsearch.training.objective import Objective
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 1000
-RIVALS, STRANGERS = 1500, 8000  # Training members to rank against, and to calibrate against.
+RIVALS = 1500  # Training members to rank against.
+PANEL_SIZE, PANEL_LENGTH = 640, 250
 LENIENCY = 0.25  # Off the learned shift: homologs in new superfamilies match less well than trained ones.
 
 
@@ -76,12 +76,12 @@ class Holdout:
             embeddings += map(Embedding, residues, round_windows(pooled.cpu().numpy())[:, None], strict=True)
         return embeddings
 
-    def _database(self, rivals: int) -> tuple[list[Embedding], Panel, np.ndarray, np.ndarray]:
+    def _database(self) -> tuple[list[Embedding], Panel, np.ndarray, np.ndarray]:
         """The queries, all targets, and which pairs are homologs and strangers."""
         queries = self._embed(self.judge, self.held, range(len(self.held.members)))
-        targets = Panel.of(queries + self._embed(self.trainer, self.training, self.first[:rivals]))
+        targets = Panel.of(queries + self._embed(self.trainer, self.training, self.first[:RIVALS]))
         labels = [m.label for m in self.held.members] + [
-            self.training.members[k].label for k in self.first[:rivals]
+            self.training.members[k].label for k in self.first[:RIVALS]
         ]
         _, sets, folds = (np.unique(level, return_inverse=True)[1] for level in zip(*labels, strict=True))
         homolog = (sets[: len(queries), None] == sets) & ~np.eye(len(queries), len(sets), dtype=bool)
@@ -89,7 +89,7 @@ class Holdout:
 
     def roc1(self) -> float:
         """The mean share of homologs that align better than any stranger, among the 128 nearest."""
-        queries, targets, homolog, stranger = self._database(RIVALS)
+        queries, targets, homolog, stranger = self._database()
         scoring = self.scoring
 
         def found(k: int) -> float:
@@ -103,11 +103,10 @@ class Holdout:
 
         return float(np.mean(list(ordered_map(found, np.flatnonzero(homolog.any(1)).tolist(), self.threads))))
 
-    def calibrate(self, model: Model) -> None:
-        """The panel is one member from each training fold."""
+    def panel(self) -> Panel:
+        """One member of each training fold, a short one if there is one."""
         members, by_fold = self.training.members, dict[str, int]()
         for k in sorted(self.first, key=lambda k: members[k].end - members[k].start > PANEL_LENGTH):
             by_fold.setdefault(members[k].label.fold, k)
         chosen = self._embed(self.trainer, self.training, list(by_fold.values())[:PANEL_SIZE])
-        queries, targets, _, stranger = self._database(STRANGERS)
-        calibrate(model, chosen, queries, targets, stranger, self.threads)
+        return Panel.of([replace(one, residues=one.residues[: 2 * PANEL_LENGTH]) for one in chosen])

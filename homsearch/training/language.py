@@ -17,7 +17,7 @@ from homsearch.index.reader import Index
 from homsearch.io.sequences import read_proteins
 from homsearch.io.sets import Member
 from homsearch.models.esm.checkpoints import TRUNKS, TrunkSource
-from homsearch.models.esm.encoder import load_networks, open_trunk
+from homsearch.models.esm.encoder import LanguageEncoder, load_networks, open_trunk
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision
 from homsearch.models.model import Model, load_model, stored
@@ -30,6 +30,7 @@ from homsearch.training.features import Crop, LiveFeatures, cache_features, fit_
 from homsearch.training.holdout import Holdout
 from homsearch.training.loop import fit
 from homsearch.training.objective import DROPOUT, Objective
+from homsearch.training.profiles import train_profile
 from homsearch.training.settings import TrainSettings
 from homsearch.training.structures import read_structures
 from homsearch.training.tuning import export_changes, open_to_change
@@ -54,7 +55,12 @@ def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
         return None
     if settings.unlabelled:
         index = build_index(
-            settings.unlabelled, index=work / "taught", model=settings.teacher, force=True, **how
+            settings.unlabelled,
+            index=work / "taught",
+            model=settings.teacher,
+            vectors=True,
+            force=True,
+            **how,
         )
     elif Path(settings.teacher, MANIFEST).is_file():
         index = Index(settings.teacher)
@@ -64,6 +70,7 @@ def _taught(settings: TrainSettings, work: Path, **how: Any) -> Database | None:
         raise InputError(
             f"the teacher {settings.teacher} has no vectors for residues; choose a language model"
         )
+    index.require_vectors()
     return index.database
 
 
@@ -90,7 +97,7 @@ def train_language(
     where: torch.device,
     progress: Stages,
 ) -> tuple[Model, float]:
-    """The calibrated model, and its ROC1 on the held-out sets. Scratch files go beside `checkpoint`."""
+    """The model, and its ROC1 on the held-out sets. Scratch files go beside `checkpoint`."""
     workers, work, held = torch.get_num_threads(), checkpoint.parent, _plain(held_out)
     background = [p.sequence for p in read_proteins(settings.background)] if settings.background else []
     examples = make_examples(members, background, np.random.default_rng(settings.seed))
@@ -131,9 +138,12 @@ def train_language(
         checkpoint=checkpoint, progress=progress("training"),
     )  # fmt: skip
 
-    log.info("calibrating on held-out strangers")
     weights = stored("head", head.state_dict()) | stored("trunk", export_changes(changes, earlier))
     config = {"trunk": asdict(source), "trunk_fingerprint": trunk.fingerprint, "taps": list(trunk.taps)}
     model = Model("esm2", config | {"scoring": asdict(holdout.scoring)}, weights)
-    holdout.calibrate(model)
+    model.weights |= holdout.panel().to_store()
+    model.profile = train_profile(
+        LanguageEncoder(model, where), model.scoring, members, background, seed=settings.seed,
+        threads=workers, progress=progress,
+    )  # fmt: skip
     return model, best

@@ -66,7 +66,7 @@ def fit(
         return max(score, best)
 
     if checkpoint.exists():
-        with safe_open(checkpoint, "pt") as file:
+        with safe_open(checkpoint, "pt", backend="pread") as file:
             first, best = int(file.metadata()["step"]), float(file.metadata()["best"])
             for key, value in kept.items():
                 value.copy_(file.get_tensor(key))

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
@@ -12,18 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from homsearch.align.blosum import blosum62, codes
+from homsearch.align.blosum import blosum62
+from homsearch.align.profiles import codes
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.io.sets import Member
 from homsearch.models.idr.encoder import RegionEncoder, describe, standardise
 from homsearch.models.idr.networks import NETWORKS, RegionNetwork, Regions, letters
 from homsearch.models.model import Model, stored
-from homsearch.models.windows import average_windows
 from homsearch.runtime.arrays import ranges
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages
-from homsearch.stats.nearness import Nearness
-from homsearch.stats.strangers import fit_stranger_tail
 from homsearch.training.loop import WEIGHT_DECAY, fit
 from homsearch.training.objective import info_nce
 from homsearch.training.precision import autocast
@@ -146,8 +143,8 @@ def _refresh_norms(network: RegionNetwork, losses: Callable[[np.random.Generator
     network.eval()
 
 
-def _calibrate(model: Model, training: RegionSets, held: RegionSets, device: torch.device) -> None:
-    """Add the scale of each space, the better space to search in, a panel, and the null of strangers."""
+def _prepare_for_search(model: Model, training: RegionSets, held: RegionSets, device: torch.device) -> None:
+    """Add the scale of each space, the better space to search in, and a panel."""
     rng, encoder, scores = np.random.default_rng(0), RegionEncoder(model, device), {}
     sets = rng.permutation(np.flatnonzero(training.sources == 0))
     sample = [training.sequences[k] for k in training.draw(sets[:MOST_CALIBRATING], 2, rng).T.ravel()]
@@ -161,13 +158,6 @@ def _calibrate(model: Model, training: RegionSets, held: RegionSets, device: tor
     model.settings["space"] = max(scores, key=scores.__getitem__)
     panel = encoder.encode_batch(sample[: min(PANEL_SIZE, len(sets))])
     model.weights["null.windows"] = np.concatenate([region.windows for region in panel])
-    regions, folds = encoder.encode_batch(held.sequences), held.folds.repeat(held.sizes)
-    chosen = rng.permutation(len(regions))[:MOST_CALIBRATING]
-    targets, queries = np.concatenate([regions[k].windows for k in chosen]), [(regions[k], k) for k in chosen]
-    for first, size in zip(held.firsts, held.sizes, strict=True):  # Sets are queries too.
-        queries.append((average_windows(regions[first : first + size]), first))
-    statistics = [Nearness(query, model).against(targets)[folds[chosen] != folds[k]] for query, k in queries]
-    model.null = asdict(fit_stranger_tail(statistics, [len(query.residues) for query, _ in queries]))
 
 
 def train_regions(
@@ -178,7 +168,7 @@ def train_regions(
     device: torch.device,
     progress: Stages,
 ) -> tuple[Model, float]:
-    """The calibrated model, and the share of held-out homologs that it picks from 400."""
+    """The model, and the share of held-out homologs that it picks from 400."""
     paper = settings.network == "paper"
     unseen = {member.label.fold for member in held_out}  # Another source may hold other regions of these.
     members = [member for member in members if member.label.fold not in unseen]
@@ -207,5 +197,5 @@ def train_regions(
         decay=WEIGHT_DECAY if paper else DECAY,
     )
     model = Model("cnn", {"network": settings.network}, stored("network", network.state_dict()))
-    _calibrate(model, training, held, device)
+    _prepare_for_search(model, training, held, device)
     return model, best

@@ -1,13 +1,13 @@
 """Optional structural teaching signals: 3Di states, and residue pairs from structure alignments."""
 
-import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from homsearch.io.sequences import AMINO_ACIDS, Source, open_text, read_records
+from homsearch.io.sequences import AMINO_ACIDS, Source, read_records
+from homsearch.io.tables import read_rows
 from homsearch.runtime.errors import InputError
 from homsearch.training.examples import Examples
 
@@ -20,11 +20,10 @@ def close_pairs(cigar: str) -> np.ndarray:
 
 def read_alignments(source: Source) -> Iterator[tuple[str, str, np.ndarray]]:
     """Yield both identifiers and the close pairs of each row of a table with columns a, b and cigar."""
-    with open_text(source) as file:
-        table = csv.DictReader(file, delimiter="\t", restval="")
-        if not {"a", "b", "cigar"} <= set(table.fieldnames or ()):
-            raise InputError(f"{source} needs a tab-separated header with the columns a, b and cigar")
-        yield from ((row["a"], row["b"], close_pairs(row["cigar"])) for row in table)
+    rows = (cells for _, cells in read_rows(source, ("a", "b", "cigar")))
+    if [cell.lower() for cell in next(rows, [])[:3]] != ["a", "b", "cigar"]:
+        raise InputError(f"{source} needs a header with the columns a, b and cigar")
+    yield from ((cells[0], cells[1], close_pairs(cells[2])) for cells in rows if len(cells) > 2)
 
 
 @dataclass

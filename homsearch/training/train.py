@@ -1,6 +1,7 @@
 """From homolog sets to a calibrated model."""
 
 import hashlib
+import logging
 import re
 import shutil
 from collections.abc import Sequence
@@ -12,18 +13,23 @@ import torch
 
 from homsearch.io.sequences import Source, first_few
 from homsearch.io.sets import Member, read_sets
-from homsearch.options import DEVICE
+from homsearch.models.model import ALIASES, SHIPPED, Model, load_model
+from homsearch.options import DEVICE, MODEL, REGION_MODEL
 from homsearch.report.protected import refuse_inside_store
 from homsearch.runtime.cache import is_writable
 from homsearch.runtime.devices import choose_device
 from homsearch.runtime.errors import InputError, OutputError
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
+from homsearch.stats.scorers import scorers_of
+from homsearch.training.calibrating import fit_calibration, named_apart
 from homsearch.training.holdout import hold_out
 from homsearch.training.language import train_language
 from homsearch.training.regions import train_regions
 from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
 
-FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out strangers.
+log = logging.getLogger(__name__)
+FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out unrelated pairs.
+RIVALS = 5000  # Training members that the calibration searches too.
 WORK = "unfinished"
 _SCRATCH = re.compile(r"(checkpoint|features)-[0-9a-f]{16}\.(safetensors|int8)(\.\d+\.partial)?")
 
@@ -42,6 +48,32 @@ def _read(sets: Source | Sequence[Source], settings: TrainSettings) -> tuple[lis
     if shared := sorted(folds & {member.label.fold for member in held}):
         raise InputError(f"{settings.validation} shares labels with the training sets: {first_few(shared)}")
     return members, held
+
+
+def _calibrate(
+    model: Model,
+    members: list[Member],
+    held: list[Member],
+    settings: TrainSettings,
+    *,
+    device: str,
+    threads: int | None,
+    progress: Stages,
+) -> None:
+    """Search with the held-out members, among themselves and the first source's others."""
+    log.info("calibrating on the held-out sets")
+    first = [member for member in members if member.source == 0]
+    rivals = [first[k] for k in np.random.default_rng(settings.seed).permutation(len(first))[:RIVALS]]
+    labelled = named_apart([*held, *rivals])
+    # The first searches need some calibration. That of the shipped model of the same kind is the nearest.
+    shipped = load_model(SHIPPED / ALIASES[MODEL if model.kind.aligns else REGION_MODEL])
+    model.calibration = {name: scorer.to_store() for name, scorer in scorers_of(shipped).items()}
+    queries = [protein for protein, _ in labelled[: len(held)]]
+    check = fit_calibration(model, labelled, queries, device=device, threads=threads, progress=progress)
+    log.info(
+        "at q = 0.01, %.3f of the held-out hits are false, and %.3f of the homologs are found",
+        *check.error_rate(0.01),
+    )
 
 
 def _claim(folder: Path) -> None:
@@ -120,6 +152,7 @@ def train(
     model, best = trainer(
         members, held, settings, folder / WORK / f"checkpoint-{run}.safetensors", where, progress
     )
+    _calibrate(model, members, held, settings, device=device, threads=threads, progress=progress)
     model.save(folder)
     _clear(folder / WORK, settings)
     return best

@@ -55,11 +55,13 @@ def rbh(
     """
     # One round, as an average of the hits would blur orthologs with paralogs.
     options = Options(qvalue=qvalue, effort=effort, iterations=1)
-    load_model(model)  # This refuses ProtEmbed, where each side would learn a model of its own.
+    kind = load_model(model).kind  # This refuses ProtEmbed, where each side would learn a model of its own.
+    vectors = {"quick": not kind.aligns, "normal": None, "full": True}[effort]
     a, b = as_list(a), as_list(b)
     proteomes = [list(read_proteins(side)) for side in (a, b)]
     first, second = (
-        temporary_index(p, model=model, device=device, threads=threads, progress=progress) for p in proteomes
+        temporary_index(p, model=model, vectors=vectors, device=device, threads=threads, progress=progress)
+        for p in proteomes
     )
     in_first, in_second = (Searcher(index, device=device, threads=threads) for index in (first, second))
     chosen = [

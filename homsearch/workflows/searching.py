@@ -3,12 +3,15 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from homsearch.engine.on_demand import BUDGET
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.build import build_index
 from homsearch.index.reader import Index, index_among
 from homsearch.io.queries import read_queries
 from homsearch.io.sequences import Sources, as_list
+from homsearch.models.model import model_aligns
 from homsearch.options import DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, Effort, Options
 from homsearch.report.found import Results
 from homsearch.runtime.parallel import Stages, no_stages
@@ -136,7 +139,13 @@ def search(
     )  # fmt: skip
     read, sources = _read(queries, as_set)
     database = as_list(database)
-    index = temporary_index(database, model=model, device=device, threads=threads, progress=progress)
+    aligns = model_aligns(model)
+    how: dict[str, Any] = {"device": device, "threads": threads, "progress": progress}
+    index = temporary_index(database, model=model, vectors=effort == "full" or not aligns, **how)
+    if effort == "normal" and not index.has_vectors and index.database.residues <= BUDGET:
+        scratch = index.owner  # One query might have all of so small a database embedded.
+        index = build_index(index.folder, vectors=True, **how)
+        index.owner = scratch
     results = Results(Searcher(index, device=device, threads=threads), read, options, progress)
     results.inputs = [*sources, *database]
     return results

@@ -4,7 +4,6 @@ from conftest import QUERIES, figures
 
 import homsearch
 from homsearch import Protein
-from homsearch.engine import by_alignment, ranking
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.runtime.errors import InputError
 from homsearch.workflows.families import cover
@@ -49,18 +48,6 @@ def test_a_threshold_only_cuts_the_list(index):
     assert figures(homsearch.query(QUERIES, index=index, evalue=3)) == [r for r in everything if r[3] <= 3]
 
 
-def test_shared_letters_strengthen_a_hit_and_leave_strangers_alone(index, monkeypatch):
-    def evalues():
-        globin, _ = homsearch.query(QUERIES, index=index, qvalue=1, iterations=1)
-        return {hit.target.id.split("|")[1]: hit.evalue for hit in globin.hits}
-
-    weighted = evalues()
-    monkeypatch.setattr(by_alignment, "LETTER_WEIGHT", 0)
-    gains = {name: evalue / weighted[name] for name, evalue in evalues().items()}
-    assert max(gains[name] for name in ("K4G713", "P91593", "P91600", "Q8WPB1")) > 1.5
-    assert min(gains.values()) == np.median(list(gains.values())) == 1
-
-
 def test_shuffled_proteins_find_next_to_nothing(index, proteins):
     rng = np.random.default_rng(0)
     shuffled = [Protein(p.id, "".join(rng.permutation(list(p.sequence)))) for p in proteins[:50]]
@@ -77,11 +64,10 @@ def test_each_copy_of_a_domain_in_a_long_protein_gets_a_row(named, proteins):
     rows = [hit for hit in there.hits if hit.target.id == "long"]
     assert sorted(hit.tstart for hit in rows) == pytest.approx(copies, abs=25)
     assert sorted(hit.qstart for hit in back.hits) == pytest.approx(copies, abs=25)
-    assert rows[0].qvalue == rows[1].qvalue
+    assert rows[0].score == pytest.approx(rows[1].score, rel=0.15)
 
 
-def test_a_database_of_one_family_is_found_whole(named, monkeypatch):
-    monkeypatch.setattr(ranking, "CANDIDATES", 16)
+def test_a_database_of_one_family_is_found_whole(named):
     rng, parent = np.random.default_rng(0), named["P0A1A0"]
     family = [mutant(parent, f"m{k}", rng, 0.2) for k in range(200)]
     (result,) = homsearch.search(parent, family, model="fast")

@@ -14,7 +14,7 @@ INDEXES = sorted(path.parent.relative_to(DATA) for path in DATA.glob("format*/**
 def test_a_stored_index_opens_and_finds_its_globin(name, named, tmp_path):
     found = homsearch.info(shutil.copytree(DATA / name, tmp_path / "index"))
     assert (f"format{found.format}", found.proteins, found.problems) == (name.parts[0], 3, [])
-    globin, _ = homsearch.query(QUERIES, index=homsearch.build_index(found.folder, vectors=True))
+    globin, _ = homsearch.query(QUERIES, index=found.folder)
     assert [hit.target for hit in globin.hits] == [named["K4G713"]]
 
 

@@ -18,7 +18,6 @@ from homsearch.models.esm.head import Head
 from homsearch.models.esm.trunk import Trunk, tokenise
 from homsearch.models.model import ALIASES, SHIPPED, Model, load_model
 from homsearch.models.windows import window_distance
-from homsearch.runtime.errors import ModelError
 
 SHARED = ROOT.parent / "shared"
 CPU = torch.device("cpu")
@@ -129,12 +128,3 @@ def test_running_out_of_memory_shrinks_the_batch(proteins):
 def test_shipped_models_load_and_stay_small():
     assert [load_model(alias).name for alias in ALIASES] == list(ALIASES.values())
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 25e6
-
-
-def test_a_named_trunk_must_be_the_right_one(monkeypatch):
-    right, wrong = TRUNKS["8M"].folder(), TRUNKS["35M"].folder()
-    monkeypatch.setenv("HOMSEARCH_TRUNK", str(right))
-    assert LanguageEncoder(load_model("fast"), CPU).encode_batch(["MKV"])[0].residues.shape == (3, 32)
-    monkeypatch.setenv("HOMSEARCH_TRUNK", str(wrong))
-    with pytest.raises(ModelError, match="is not the checkpoint"):
-        LanguageEncoder(load_model("fast"), CPU)

@@ -12,13 +12,20 @@ from homsearch.io.sequences import read_proteins
 from homsearch.models.esm.encoder import load_networks
 from homsearch.models.model import load_model
 from homsearch.runtime.errors import InputError
-from homsearch.training import loop, soft_align
+from homsearch.training import language, loop, soft_align, train
 from homsearch.training.distil import Lessons
 from homsearch.training.holdout import Holdout
 from homsearch.training.structures import close_pairs
 
 SETS = DATA / "sets.fa"
 TINY = {"trunk": "8M", "layers": (1,), "sets_per_batch": 4}
+
+
+@pytest.fixture
+def uncalibrated(monkeypatch):
+    """For tests of the training loop alone."""
+    monkeypatch.setattr(train, "_calibrate", lambda *args, **options: None)
+    monkeypatch.setattr(language, "train_profile", lambda *args, **options: {})
 
 
 def plain_score(a, b, scale, shift):
@@ -54,7 +61,9 @@ def test_a_folder_of_sets_trains_a_model_that_works_at_once(tmp_path, named):
     done = run("train", tmp_path / "sets", "--output", tmp_path / "model", "--start", "fast", "--steps", 6)
     assert "ROC1 on the held-out sets" in done.stderr
     assert sorted(path.name for path in (tmp_path / "model").iterdir()) == [
+        "calibration.json",
         "model.json",
+        "profile.safetensors",
         "weights.safetensors",
     ]
     globin, _ = homsearch.search(QUERIES, [named["K4G713"], named["P0A1A0"]], model=tmp_path / "model")
@@ -63,7 +72,7 @@ def test_a_folder_of_sets_trains_a_model_that_works_at_once(tmp_path, named):
         homsearch.train(SETS, tmp_path / "model")
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, uncalibrated):
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
 
     def stop(done, total):
@@ -97,7 +106,7 @@ def test_the_best_weights_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
-def test_the_trunk_can_learn(tmp_path, tune, monkeypatch):
+def test_the_trunk_can_learn(tmp_path, tune, monkeypatch, uncalibrated):
     monkeypatch.setattr(Holdout, "roc1", lambda _: 0.0)  # A tie keeps the last weights.
     homsearch.train(SETS, tmp_path, steps=3, tune=tune, **TINY)
     model = load_model(tmp_path)
@@ -107,7 +116,7 @@ def test_the_trunk_can_learn(tmp_path, tune, monkeypatch):
     assert 0 < rank <= 8 if tune == "lora" else rank > 8
 
 
-def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, monkeypatch):
+def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, monkeypatch, uncalibrated):
     seen, losses = [], Lessons.losses
     monkeypatch.setattr(Lessons, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
     homsearch.train(
@@ -137,3 +146,22 @@ def test_unusable_sets_name_the_cause(tmp_path, relabel, cause):
     with pytest.raises(InputError, match=cause):
         homsearch.train(fasta(tmp_path / "sets.fa", relabel(list(read_proteins(SETS)))), tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_calibrating_a_model_reaches_its_indexes_and_leaves_their_vectors_alone(tmp_path, named):
+    model = load_model("fast")
+    for scorer in model.calibration.values():
+        scorer["null"]["y"] = [rate - 10 for rate in scorer["null"]["y"]]
+    model.save(tmp_path / "model")
+    index = homsearch.build_index(SETS, index=tmp_path / "index", model=tmp_path / "model")
+    (own,) = index.folder.glob("model-*")
+
+    def false_hits():
+        return sum(len(result.hits) for result in homsearch.query(named["P02135"], index=index.folder))
+
+    assert false_hits() > 10
+    done = run("calibrate", SETS, "--model", own, "--index", index.folder, "--plot", tmp_path / "check.png")
+    assert float(dict(line.split("\t") for line in done.stdout.splitlines())["false@0.1"]) < 0.5
+    assert false_hits() <= 1 and load_model(own).checksum == model.checksum
+    with pytest.raises(InputError, match="shipped"):
+        homsearch.calibrate(SETS, model="fast")

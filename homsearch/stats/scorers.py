@@ -1,0 +1,60 @@
+"""The scorers of a model, for each kind of evidence that a search can have about a region."""
+
+from functools import cache
+
+import numpy as np
+
+from homsearch.models.model import SHIPPED, Model, load_model
+from homsearch.stats.calibration import DOMAIN, Curve, Scorer
+from homsearch.stats.nearness import USUAL_LETTERS
+from homsearch.stats.tail import Tail
+
+BY_DISTANCE = "distance"
+# Which way each measurement moves a score.
+DIRECTIONS = {
+    "letters": 1,
+    "reversed letters": -1,
+    "composition": -1,
+    "vectors": 1,
+    "reversed vectors": -1,
+    "panel": -1,
+    "nearness": 1,
+    "query length": 0,
+    "variety": 1,
+}
+FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
+
+
+def scorer_name(*, predicted: bool, vectors: bool) -> str:
+    """A query's profile is predicted by the model or starts from BLOSUM62; a target has vectors or not."""
+    return ("profile" if predicted else "blosum") + "+vectors" * vectors
+
+
+def _logarithm(factor: float, offset: float) -> Curve:
+    x = np.concatenate([[-1], np.geomspace(0.1, 3000, 60)])
+    return Curve(x.tolist(), (factor * np.log(offset + x.clip(0.1))).tolist())
+
+
+def _from_stored_null(tail: Tail, curves: dict[str, Curve]) -> Scorer:
+    """`curves` add up to the logarithm of the statistic that `tail` was fitted to."""
+    statistics = np.geomspace(0.01, 300, 400)
+    rates = np.log(MARGIN) + tail.log_pvalues(statistics, DOMAIN)
+    return Scorer(curves, Curve(np.log(statistics).tolist(), rates.tolist()))
+
+
+@cache
+def _model_free() -> Scorer:
+    """A profile from BLOSUM62 and homologs owes nothing to the model, so a shipped fit serves."""
+    return Scorer.from_store(load_model(SHIPPED / "default-1").calibration["blosum"])
+
+
+def scorers_of(model: Model) -> dict[str, Scorer]:
+    if model.calibration:
+        return {name: Scorer.from_store(stored) for name, stored in model.calibration.items()}
+    tail = Tail(**model.null)
+    if model.kind.aligns:
+        halved = _logarithm(-0.5, FLOOR)
+        curves = {"vectors": _logarithm(1, 0), "reversed vectors": halved, "panel": halved}
+        return {"blosum": _model_free(), "blosum+vectors": _from_stored_null(tail, curves)}
+    curves = {"nearness": Curve([0, 1], [0, 1]), "variety": Curve([1, USUAL_LETTERS, 20], [-1, 0, 0])}
+    return {BY_DISTANCE: _from_stored_null(tail, curves)}

@@ -1,0 +1,264 @@
+"""Fitting a model's scores and nulls to labelled sequences, and checking them."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from homsearch.engine.probe import Query
+from homsearch.engine.searcher import Searcher
+from homsearch.evaluate.measures import Judgement, Ranked
+from homsearch.evaluate.plots import draw
+from homsearch.index.build import build_index
+from homsearch.index.manifest import MANIFEST
+from homsearch.index.reader import Index
+from homsearch.io.labels import Label
+from homsearch.io.names import distinct_names
+from homsearch.io.sequences import Protein, Source, first_few, read_proteins
+from homsearch.io.sets import Member, read_sets
+from homsearch.models.model import Model, load_model, model_folder
+from homsearch.options import DEVICE, Options
+from homsearch.report.figures import Plot, drawing
+from homsearch.runtime.cache import is_writable
+from homsearch.runtime.errors import InputError, OutputError
+from homsearch.runtime.parallel import Stages, no_stages, ordered_map
+from homsearch.stats.calibration import Scorer
+from homsearch.stats.decoys import COPIES, LENGTHS, draw_decoys, markov_chain
+from homsearch.stats.fitting import fit_curves, fit_null
+from homsearch.stats.scorers import DIRECTIONS
+from homsearch.training.observing import (
+    RELATED,
+    UNRELATED,
+    Observations,
+    Table,
+    best_of_each_pair,
+    joined,
+    observe,
+)
+
+log = logging.getLogger(__name__)
+MOST_QUERIES, MOST_REVERSED = 1000, 200
+FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
+CHECKED_SHARE = 0.25
+EASY_KEPT = 8  # The fit sees one in so many of the lower half of the unrelated pairs.
+
+
+def _rows(table: Table, kept: np.ndarray) -> Table:
+    return {name: column[kept] for name, column in table.items()}
+
+
+def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:
+    """Each search's unrelated pairs weigh the same in all, however many there were."""
+    tables = []
+    for search in searches:
+        table = best_of_each_pair(search.searched[name], start.curves)
+        related = table["truth"] == RELATED
+        hard = (table["score"] > np.median(table["score"])) | (np.arange(len(related)) % EASY_KEPT == 0)
+        # Large families would otherwise decide everything.
+        sizes = np.bincount(table["query"], related)[table["query"]].clip(1)
+        weights = np.where(related, sizes**-0.5, searches[0].unrelated_pairs / search.unrelated_pairs)
+        tables.append(_rows(table | {"weight": weights}, related | (hard & (table["truth"] == UNRELATED))))
+    table, curves = joined(tables), start.curves
+    if np.count_nonzero(related := table["truth"] == RELATED) >= FEWEST_RELATED:
+        curves = fit_curves(
+            table, related, table["weight"], {k: v for k, v in DIRECTIONS.items() if k in table}
+        )
+
+    def unrelated_scores(search: Observations) -> tuple[np.ndarray, float]:
+        table = best_of_each_pair(search.searched[name], curves)
+        return table["score"][table["truth"] == UNRELATED], search.unrelated_pairs
+
+    sample = best_of_each_pair(searches[0].sampled[name], curves)
+    null = fit_null(list(map(unrelated_scores, searches)), sample["score"], sample["pairs"].mean())
+    return Scorer(curves, null)
+
+
+def _embedded(searcher: Searcher, proteins: Sequence[Protein]) -> list[Query]:
+    embeddings = searcher.encoder.encode([protein.sequence for protein in proteins], searcher.threads)
+    return list(map(Query, proteins, embeddings, strict=True))
+
+
+def _observe_decoys(searcher: Searcher, progress: Stages) -> Observations:
+    """Reversed proteins keep their repeats, membrane helices and biases. Markov decoys keep only the last."""
+    database, rng = searcher.index.database, np.random.default_rng(0)
+    sources = rng.permutation(len(database))[:MOST_REVERSED]
+    real = [database.protein(number).sequence for number in sources.tolist()]
+    drawn = draw_decoys(markov_chain(real), np.repeat(LENGTHS, COPIES).tolist(), rng)
+    decoys = [Protein("decoy", sequence) for sequence in (*(one[::-1] for one in real), *drawn)]
+
+    def truths(number: int) -> np.ndarray:
+        return UNRELATED * ~np.isin(np.arange(len(database)), sources[number : number + 1])
+
+    ranker, report = searcher.ranker("normal"), progress("searching with decoys")
+    return observe(
+        ranker, True, database.lengths, _embedded(searcher, decoys), truths, searcher.threads, report
+    )
+
+
+class Calibration:
+    """The searches that a calibration rests on. Targets without a label are searched, but not judged."""
+
+    def __init__(
+        self,
+        searcher: Searcher,
+        labels: Mapping[str, Label],
+        queries: Sequence[Protein],
+        background: Searcher | None,
+        progress: Stages,
+    ) -> None:
+        database = searcher.index.database
+        self.searcher = searcher
+        self.ranker = searcher.ranker("normal")
+        self.labels = labels
+        self.names = [database.protein(number).id for number in range(len(database))]
+        folds = np.random.default_rng(0).permutation(sorted({labels[query.id].fold for query in queries}))
+        checked = set(folds[: max(1, round(CHECKED_SHARE * len(folds)))])
+        embedded = _embedded(searcher, queries)
+        self.checked = [query for query in embedded if labels[query.protein.id].fold in checked]
+        fitted = [query for query in embedded if labels[query.protein.id].fold not in checked]
+        self.fitted_search = self._observe(fitted, progress)
+        self.checked_search = self._observe(self.checked, progress)
+        # A model that ranks by distance meets its decoys when an index is built.
+        self.decoys = (
+            [_observe_decoys(background or searcher, progress)] if searcher.index.model.kind.aligns else []
+        )
+
+    def _observe(self, queries: Sequence[Query], progress: Stages) -> Observations:
+        _, sets, folds = np.array([self.labels.get(name, ("", "", "")) for name in self.names]).T
+
+        def truths(number: int) -> np.ndarray:
+            own = self.labels[queries[number].protein.id]
+            return RELATED * (sets == own.superfamily) + UNRELATED * ((folds != own.fold) & (folds != ""))
+
+        lengths, report = self.searcher.index.database.lengths, progress("searching")
+        return observe(
+            self.ranker,
+            self.searcher.index.model.kind.aligns,
+            lengths,
+            queries,
+            truths,
+            self.searcher.threads,
+            report,
+        )
+
+    def _fit(self, labelled: Observations) -> dict[str, Scorer]:
+        return {
+            name: fit_scorer(name, self.ranker.scorers[name], [labelled, *self.decoys])
+            for name in labelled.searched
+        }
+
+    def fit(self) -> dict[str, Scorer]:
+        return self._fit(self.fitted_search + self.checked_search)
+
+    def check(self) -> Judgement:
+        """Search with the held-out folds, under a fit that has not seen them."""
+        start, self.ranker.scorers = self.ranker.scorers, self._fit(self.fitted_search)
+        plain = [replace(query, embedding=replace(query.embedding, logits=None)) for query in self.checked]
+        rankings = ordered_map(
+            lambda query: self.ranker.rank(query, Options(qvalue=1)), plain, self.searcher.threads
+        )
+        hits = {
+            query.protein.id: Ranked.of(ranking, self.names)
+            for query, ranking in zip(plain, rankings, strict=True)
+        }
+        self.ranker.scorers = start
+        return Judgement(hits, list(hits), self.labels)
+
+
+def fit_calibration(
+    model: Model,
+    labelled: Sequence[tuple[Protein, Label]],
+    queries: Sequence[Protein],
+    *,
+    background: Source | None = None,
+    index: str | Path | None = None,
+    device: str,
+    threads: int | None,
+    progress: Stages,
+) -> Judgement:
+    """Replace the model's calibration, and return the check. The searches run under the present one."""
+    with tempfile.TemporaryDirectory(prefix="homsearch-") as temporary:
+        scratch = Path(temporary)
+        model.save(scratch / "model")
+
+        def searcher(proteins: Iterator[Protein], folder: Path) -> Searcher:
+            if (folder / MANIFEST).exists():
+                built = Index(folder)
+            else:
+                built = build_index(
+                    proteins, index=folder, model=scratch / "model", vectors=True, device=device,
+                    threads=threads, progress=progress,
+                )  # fmt: skip
+            built.require_vectors()
+            if built.manifest.model_checksum != model.checksum:
+                raise InputError(f"{folder} was built with another model; choose another --index")
+            built.model = model
+            return Searcher(built, device=device, threads=threads)
+
+        calibration = Calibration(
+            searcher((protein for protein, _ in labelled), Path(index or scratch / "labelled")),
+            {protein.id: label for protein, label in labelled},
+            queries[:: -(-len(queries) // MOST_QUERIES)],
+            searcher(read_proteins(background), scratch / "background") if background else None,
+            progress,
+        )
+        judgement = calibration.check()
+        model.calibration = {name: scorer.to_store() for name, scorer in calibration.fit().items()}
+    return judgement
+
+
+def calibrate(
+    sets: Source,
+    *,
+    model: str | Path,
+    queries: Source | None = None,
+    background: Source | None = None,
+    index: str | Path | None = None,
+    plot: Plot = None,
+    device: str = DEVICE,
+    threads: int | None = None,
+    progress: Stages = no_stages,
+) -> dict[str, float]:
+    """Fit the scores and nulls of the model in the folder `model`, and write them beside its weights.
+
+    Returns the measures of `benchmark` for a quarter of the queries' folds, under a fit without them.
+
+    Args:
+        sets: Labelled sequences, as for `train`.
+        queries: Those of them that the model never trained on. By default, all.
+        background: Whole proteins, to search with their reversed sequences and with Markov decoys.
+        index: Keep or reuse an index that holds the sets.
+    """
+    folder = model_folder(str(model))
+    if folder != Path(model):
+        raise InputError(f"{model} is a shipped model; copy {folder}, and calibrate the copy")
+    if not is_writable(folder):
+        raise OutputError(f"cannot write {folder}; copy the model, and calibrate the copy")
+    loaded = load_model(folder)
+    if loaded.kind.learns_from_database:
+        raise InputError("a ProtEmbed model is calibrated as its index is built")
+    labelled = named_apart(read_sets(sets, fewest=8))
+    by_sequence = {protein.sequence: protein for protein, _ in labelled}
+    asked = list(read_proteins(queries)) if queries else list(by_sequence.values())
+    if unknown := [protein.id for protein in asked if protein.sequence not in by_sequence]:
+        raise InputError(f"{len(unknown)} of the queries are not in {sets}: {first_few(unknown)}")
+    with drawing(plot, inputs=[sets, queries, background]) as figure:
+        judgement = fit_calibration(
+            loaded, labelled, [by_sequence[protein.sequence] for protein in asked], background=background,
+            index=index, device=device, threads=threads, progress=progress,
+        )  # fmt: skip
+        loaded.save_calibration(folder)
+        if figure:
+            draw(figure, {"homsearch": judgement})
+    return judgement.summary()
+
+
+def named_apart(members: Sequence[Member]) -> list[tuple[Protein, Label]]:
+    """Each member's labelled stretch, under a name that no other has."""
+    names = distinct_names([member.id for member in members])
+    return [
+        (Protein(name, m.sequence[m.start : m.end]), m.label) for name, m in zip(names, members, strict=True)
+    ]
