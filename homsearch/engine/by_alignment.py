@@ -15,7 +15,7 @@ from homsearch.engine.close import SURE, close_homologs
 from homsearch.engine.family import NEAR_COPY, rows_of
 from homsearch.engine.findings import NEARLY_ALL, Findings, Region
 from homsearch.engine.on_demand import Embed, OnDemandVectors
-from homsearch.engine.probe import Probe, Query
+from homsearch.engine.probe import Homolog, Probe, Query
 from homsearch.engine.ranking import Observer, Ranking
 from homsearch.engine.scanning import Scanner
 from homsearch.engine.scoring import RegionScorer
@@ -89,7 +89,7 @@ class AligningRanker:
                 path = best_path(
                     alone.by_vectors if embedding else alone.by_letters, words, letters, STRIP_CELLS
                 )
-            homologs.append((protein, path, embedding))
+            homologs.append(Homolog(protein, path, embedding))
         return replace(query, homologs=homologs)
 
     def _probe(self, query: Query, members: Sequence[Region], vectors: TargetVectors) -> Probe:

@@ -1,8 +1,9 @@
 """A query as one round searches with it: a profile of letters, and vectors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +21,19 @@ OWN_LETTER = 0.25  # The weight of BLOSUM62 beside a predicted profile, which kn
 IN_REGISTER = 0.5  # The same beside vectors, where neighbouring residues look alike.
 
 
-@dataclass(frozen=True)
-class Query:
-    """A protein, and the homologs that came with it.
-
-    A homolog's path has the (query, homolog) positions that an alignment matches, or is None. Only some of
-    the homologs are embedded.
-    """
+class Homolog(NamedTuple):
+    """A member of a set or an alignment that is given as one query."""
 
     protein: Protein
+    path: np.ndarray | None  # The (query, homolog) positions that the alignment matches.
+    embedding: Embedding | None  # Only some members are embedded.
+
+
+@dataclass(frozen=True)
+class Query:
+    protein: Protein
     embedding: Embedding
-    homologs: Sequence[tuple[Protein, np.ndarray | None, Embedding | None]] = field(default=())
+    homologs: Sequence[Homolog] = ()
 
 
 class Probe:

@@ -12,7 +12,7 @@ from homsearch.engine.averaging import spread_out
 from homsearch.engine.by_alignment import AligningRanker
 from homsearch.engine.by_distance import DistanceRanker
 from homsearch.engine.hits import Hit, Result
-from homsearch.engine.probe import Query
+from homsearch.engine.probe import Homolog, Query
 from homsearch.engine.ranking import Ranker, Ranking
 from homsearch.index.embedded import with_vectors
 from homsearch.index.reader import Index
@@ -156,7 +156,10 @@ class Searcher:
             yield Query(
                 first,
                 embedding,
-                [(others[k], query.paths[k + 1] if query.paths else None, vectors.get(k)) for k in order],
+                [
+                    Homolog(others[k], query.paths[k + 1] if query.paths else None, vectors.get(k))
+                    for k in order
+                ],
             )
 
 

@@ -25,6 +25,6 @@ def test_only_its_own_files_are_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "thread_count", lambda threads: training.torch.get_num_threads())
     (work := tmp_path / "unfinished").mkdir()
     (work / "thesis.txt").write_text("mine")
-    monkeypatch.setattr(train, "_calibrate", lambda *args, **options: None)
+    monkeypatch.setattr(training, "_calibrate", lambda *args, **options: None)
     homsearch.train("sets.fa", tmp_path)
     assert list(work.iterdir()) == [work / "thesis.txt"]
