@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from homsearch.engine.averaging import spread_out
 from homsearch.engine.candidates import DOMAIN
 from homsearch.engine.examining import PROMISING, Examination
 from homsearch.engine.family import NEAR_COPY, representatives, rows_of
@@ -15,6 +14,7 @@ from homsearch.engine.scoring import RegionScorer
 from homsearch.engine.targets import Targets
 from homsearch.engine.vectors import NoVectors
 from homsearch.index.build import EMBEDDED_RESIDUES
+from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding, spread
 
 BUDGET = 30_000  # Residues that a query of one domain may have embedded: a few seconds' worth.

@@ -11,9 +11,9 @@ from homsearch.align import Scoring
 from homsearch.align.blosum import LAMBDA, UNGAPPED_LAMBDA, blosum62, substitutions
 from homsearch.align.profiles import BEST_COSTS, STANDARD, Scores, codes, log_odds, with_letters
 from homsearch.align.sweep import Profile, stripe_letters
-from homsearch.engine.averaging import average
 from homsearch.engine.family import Rows, family_profile
 from homsearch.io.sequences import Protein
+from homsearch.models.averaging import average
 from homsearch.models.embedding import Embedding
 from homsearch.stats.background import Background, Panel
 

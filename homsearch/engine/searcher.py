@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from homsearch.engine.averaging import spread_out
 from homsearch.engine.by_alignment import AligningRanker
 from homsearch.engine.by_distance import DistanceRanker
 from homsearch.engine.hits import Hit, Result
@@ -19,6 +18,7 @@ from homsearch.index.reader import Index
 from homsearch.index.vector_cache import VectorCache
 from homsearch.io.queries import HomologSet, first_of
 from homsearch.io.sequences import Protein
+from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding
 from homsearch.models.encoder import Encoder
 from homsearch.models.esm.trunk import best_precision
@@ -144,7 +144,8 @@ class Searcher:
                 continue
             first, *others = query.members
             needs_vectors = effort != "quick" or not self.index.model.kind.aligns
-            chosen = spread_out(len(others) * needs_vectors).tolist()
+            offered = spread_out(len(others)).tolist() if query.averaged is None else query.averaged
+            chosen = offered if needs_vectors else []
             vectors = dict(
                 zip(
                     chosen,

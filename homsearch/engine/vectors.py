@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 
 from homsearch.align.choice import Kernel
-from homsearch.engine.averaging import spread_out
 from homsearch.engine.candidates import NeighbourCandidates, ScanCandidates, batches
 from homsearch.engine.examining import Examination
 from homsearch.engine.findings import Findings, Region
@@ -16,6 +15,7 @@ from homsearch.engine.scanning import Scanner
 from homsearch.engine.scoring import RegionScorer
 from homsearch.engine.targets import Targets
 from homsearch.index.reader import Index
+from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding
 
 

@@ -1,6 +1,7 @@
 """What a search starts from: single proteins, or a set of homologs."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,10 +24,12 @@ class HomologSet:
     """The first member is the query that coordinates refer to.
 
     `paths`, from an alignment, has the 0-based (first member, member) positions that share a column.
+    `averaged` numbers the members to embed, from 0 for the one after the first. Else the search chooses.
     """
 
     members: list[Protein]
-    paths: list[np.ndarray] | None = None
+    paths: Sequence[np.ndarray | None] | None = None
+    averaged: list[int] | None = None
 
 
 def _aligned_set(members: list[Protein], columns: list[np.ndarray]) -> HomologSet:
