@@ -30,10 +30,24 @@ if TYPE_CHECKING:
     from homsearch.index.reader import Index
 
 log = logging.getLogger(__name__)
+Families = Annotated[
+    bool | None,
+    Option(
+        "--families/--each",
+        help="One target from each alignment, or from each row. "
+        "Default: --families for a folder, a Stockholm file of several alignments, or an addition to such.",
+    ),
+]
 
 
 def _announce(index: Index) -> None:
-    kind = "regions" if index.model.kind.takes_regions else "proteins"
+    kind = (
+        "regions"
+        if index.model.kind.takes_regions
+        else "targets"
+        if index.manifest.is_library
+        else "proteins"
+    )
     log.info("%s holds %s %s", index.folder, f"{len(index.database):,}", kind)
 
 
@@ -60,6 +74,7 @@ def build_index(
     compact: Annotated[
         bool, Option("--compact", help="A third of the size, for a little sensitivity.")
     ] = False,
+    families: Families = None,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
     device: Device = DEVICE,
@@ -86,11 +101,11 @@ def build_index(
     ] = None,
     sigma: Annotated[float, Option(help="ProtEmbed: a hit weighs exp(-E/sigma).")] = USUAL.sigma,
 ) -> None:
-    """Make proteins searchable. Run it again to resume."""
+    """Make proteins or families searchable. Run it again to resume."""
     built = homsearch.build_index(
-        files, index=index, model=model, vectors=vectors, compact=compact, regions=regions,
-        find_regions=find_regions, device=device, threads=threads, scheduler=scheduler, force=force,
-        progress=Meter, features=features, labels=labels, label_task=label_task,
+        files, index=index, model=model, vectors=vectors, compact=compact, families=families,
+        regions=regions, find_regions=find_regions, device=device, threads=threads, scheduler=scheduler,
+        force=force, progress=Meter, features=features, labels=labels, label_task=label_task,
         structure_pairs=structure_pairs, structure_cutoff=structure_cutoff, dimensions=dimensions,
         learning_rate=learning_rate, epochs=epochs, sigma=sigma,
     )  # fmt: skip
@@ -100,6 +115,7 @@ def build_index(
 def add(
     files: Files,
     index: IndexFolder = None,
+    families: Families = None,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
     device: Device = DEVICE,
@@ -108,8 +124,8 @@ def add(
 ) -> None:
     """Add new proteins to an index, and replace corrected ones."""
     extended = homsearch.add_to_index(
-        files, index=index, regions=regions, find_regions=find_regions, device=device, threads=threads,
-        scheduler=scheduler, progress=Meter,
+        files, index=index, families=families, regions=regions, find_regions=find_regions, device=device,
+        threads=threads, scheduler=scheduler, progress=Meter,
     )  # fmt: skip
     _announce(extended)
 

@@ -2,12 +2,12 @@
 
 import logging
 import os
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from homsearch.index.folder import (
     unfinished_build,
     writing,
 )
+from homsearch.index.library import StreamEncoder, condensed
 from homsearch.index.manifest import (
     DEFAULT_FOLDER,
     INDEX_VARIABLE,
+    LIBRARY,
     Manifest,
     find_index,
     manifest_if_any,
@@ -30,11 +32,13 @@ from homsearch.index.manifest import (
 )
 from homsearch.index.parts import by_kept_shard, open_parts
 from homsearch.index.reader import Index, model_of
-from homsearch.index.shard import Shard, text_hash
-from homsearch.index.sources import SourceFiles, fingerprint
+from homsearch.index.shard import Shard, lacks_vectors, text_hash
+from homsearch.index.sources import Fingerprint, SourceFiles, fingerprint
 from homsearch.index.spool import Spool
-from homsearch.index.writer import StreamEncoder, Writer
-from homsearch.io.sequences import Protein, Skipped, Source, Sources, as_list, first_few, read_proteins
+from homsearch.index.writer import Writer
+from homsearch.io.families import AlignedFamily, files_of, read_targets
+from homsearch.io.sequences import Protein, Skipped, Source, Sources, as_list, first_few
+from homsearch.io.text import stem_of
 from homsearch.models.encoder import Encoder
 from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import ALIASES, Model, load_model, versions_of
@@ -97,8 +101,31 @@ def default_folder(source: object) -> Path:
     """`index/proteome` for `proteome.fasta.gz`."""
     if not isinstance(source, str | os.PathLike):
         raise InputError("proteins that come from no file need `index` to name a folder")
-    name = "stdin" if str(source) == "-" else re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(source).name)
-    return DEFAULT_FOLDER / Path(name).stem
+    return DEFAULT_FOLDER / ("stdin" if str(source) == "-" else stem_of(os.path.abspath(source)))
+
+
+def _targets(
+    sources: list[Any],
+    model: Model | None,
+    skipped: list[Skipped],
+    *,
+    families: bool | None,
+    regions: Source | None,
+    find_regions: bool,
+    for_library: bool = False,
+) -> Iterable[Protein]:
+    """The proteins, regions or families to index."""
+    if regions or find_regions or not (model and model.kind.aligns):
+        if families:
+            raise InputError("--families needs a model that aligns, and no --regions or --find-regions")
+        families = False
+    read = read_targets(sources, families=families, for_library=for_library, skipped=skipped)
+    targets = (condensed(one) if isinstance(one, AlignedFamily) else one for one in read)
+    return regions_of(targets, regions, find_regions, bool(model and model.kind.takes_regions))
+
+
+def _fingerprints(sources: list[Any], folder: Path) -> list[Fingerprint | None]:
+    return [fingerprint(file, folder) for source in filter(None, sources) for file in files_of(source)]
 
 
 def _opened(folder: Path) -> Index:
@@ -198,6 +225,10 @@ def _build(
     force: bool,
 ) -> None:
     """Write the index of these records, unless the folder has it."""
+    if spool.has_families:
+        if vectors is False:
+            raise InputError("a family's members count through its vectors; drop --no-vectors, or add --each")
+        vectors = True
     folder = job.folder
     old = manifest_if_any(folder)
     same_records = old is not None and old.origin == spool.digest
@@ -213,6 +244,7 @@ def _build(
 
         fitting = Fitting(list(spool), settings)
     build = f"{spool.digest}-{model.checksum if model else fitting.digest}" + "-compact" * compact
+    build += LIBRARY * spool.has_families
     if old and model and same_records and old.model_checksum == model.checksum:
         is_built = not (compact and _is_mixed(old, compact))
         build = old.inputs if model.kind.learns_from_database else build
@@ -249,6 +281,7 @@ def build_index(
     model: str | Path | None = None,
     vectors: bool | None = None,
     compact: bool = False,
+    families: bool | None = None,
     regions: Source | None = None,
     find_regions: bool = False,
     device: str = DEVICE,
@@ -273,6 +306,8 @@ def build_index(
         index: The folder. By default $HOMSEARCH_INDEX, else `index/<first file's stem>`.
         model: A name or a folder. By default the model of the index in that folder, else `default`.
         vectors: Whether to embed every protein now. By default, up to 5 million residues.
+        families: Whether each alignment is one target, or each of its rows. By default, a folder and a
+            Stockholm file of several alignments hold families. Those always get vectors.
         force: Replace another index. Whatever may exist only there is moved to its folder `replaced`.
         features: This and the later options are for `model="protembed"`; see docs/protembed.md.
 
@@ -308,10 +343,9 @@ def build_index(
                 "For anything else, give the FASTA"
             )
         return _complete(job, compact)
-    files = [fingerprint(source, folder) for source in [*listed, *filter(None, [regions])]]
+    files = _fingerprints([*listed, regions], folder)
     skipped: list[Skipped] = []
-    proteins = read_proteins(listed, skipped=skipped)
-    records = regions_of(proteins, regions, find_regions, bool(loaded and loaded.kind.takes_regions))
+    records = _targets(listed, loaded, skipped, families=families, regions=regions, find_regions=find_regions)
     with job.spool(records) as spool:
         _build(job, spool, skipped, loaded, settings, vectors=vectors, compact=compact, force=force)
     built = _opened(folder)
@@ -337,6 +371,7 @@ def add_to_index(
     sources: Sources,
     *,
     index: str | Path | None = None,
+    families: bool | None = None,
     regions: Source | None = None,
     find_regions: bool = False,
     device: str = DEVICE,
@@ -347,6 +382,7 @@ def add_to_index(
     """Append the records that an index lacks, with vectors if it has them.
 
     A record whose identifier the index has with another sequence or description replaces that one.
+    `families` is as in `build_index`; by default, an index that holds families takes any alignment as one.
 
     Raises:
         InputError: If a source is unusable, or the index's model was learned from its proteins.
@@ -360,27 +396,32 @@ def add_to_index(
     listed = as_list(sources)
     job = _Job(folder := find_index(index), device, thread_count(threads), scheduler, progress)
     read_manifest(folder)  # Refuses a wrong folder before the lock would create it.
-    files = [fingerprint(source, folder) for source in [*listed, regions]]
+    files = _fingerprints([*listed, regions], folder)
     with writing(folder):
         old = Index(folder)
         additions = Additions(old.database)
         skipped: list[Skipped] = []
-        proteins = read_proteins(listed, skipped=skipped)
-        records = regions_of(proteins, regions, find_regions, old.model.kind.takes_regions)
+        records = _targets(
+            listed, old.model, skipped, families=families, regions=regions, find_regions=find_regions,
+            for_library=old.manifest.is_library,
+        )  # fmt: skip
         with job.spool(additions.new(records)) as spool:
-            log.info("%d new protein(s)", spool.count)
+            log.info("%d new %s(s)", spool.count, "target" if spool.has_families else "protein")
             if spool.count:
                 if old.model.kind.learns_from_database:
                     raise InputError(
                         "ProtEmbed learns its embedding from the whole database, and new families would have "
                         "no place in it; run `build-index --force` on the old and new proteins together"
                     )
+                if spool.has_families and not old.has_vectors:  # A search would ignore their members.
+                    raise lacks_vectors(folder)
                 if old.has_vectors and spool.residues > EMBEDDED_RESIDUES and old.model.kind.aligns:
                     log.info("embedding them takes %s", job.embedding_time(old.model, spool.residues))
                 writer = job.writer(old.model, old.manifest.compact, embeds=old.has_vectors)
                 new = writer.embed(spool, progress("embedding")) if old.has_vectors else writer.store(spool)
                 shards = _without_outdated(old, additions.outdated()) + new
                 inputs = f"{text_hash(old.manifest.inputs + spool.digest):x}"
+                inputs += LIBRARY * (old.manifest.is_library or spool.has_families)
                 known = set(old.manifest.skipped)
                 skipped = old.manifest.skipped + [record for record in skipped if record not in known]
                 writer.commit(shards, inputs, skipped, continues=old.manifest)
@@ -413,6 +454,7 @@ def merge_indexes(
     if any(_is_mixed(manifest, compact) for manifest in manifests):
         raise InputError("compact indexes cannot be merged with others; rebuild one kind")
     build = f"{text_hash(' '.join(m.inputs if m.has_vectors else m.inputs + PLAIN for m in manifests)):x}"
+    build += LIBRARY * any(manifest.is_library for manifest in manifests)
     if not force and (old := manifest_if_any(folder)) and old.inputs == build:
         return Index(folder)
     _refuse_another_index(folder, build, force)

@@ -15,6 +15,7 @@ from homsearch.io.sequences import Skipped
 from homsearch.models.windows import Metric
 from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.files import replacing
+from homsearch.runtime.places import named_index
 
 FORMAT = 3
 MANIFEST = "manifest.json"
@@ -24,6 +25,7 @@ SOURCES = "sources.json"
 VECTOR_CACHE = "vectors.sqlite"
 DEFAULT_FOLDER = Path("index")
 INDEX_VARIABLE = "HOMSEARCH_INDEX"
+LIBRARY = "-families"  # Ends the `inputs` of an index that holds families.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Manifest:
     @property
     def has_vectors(self) -> bool:
         return all(entry.has_vectors for entry in self.shards)
+
+    @property
+    def is_library(self) -> bool:
+        return self.inputs.endswith(LIBRARY)
 
 
 def _checksum(content: dict[str, Any]) -> int:
@@ -93,9 +99,9 @@ def manifest_if_any(folder: Path) -> Manifest | None:
 
 
 def find_index(folder: str | Path | None) -> Path:
-    """`folder`, else $HOMSEARCH_INDEX, else the only index under `index/`."""
+    """`folder`, which may be a database's name; else $HOMSEARCH_INDEX; else the only index under `index/`."""
     if folder := folder or os.environ.get(INDEX_VARIABLE):
-        return Path(folder)
+        return named_index(folder)
     # Unfinished ones count, or a killed build would send queries to another database.
     found = sorted(
         {path.parent for name in (MANIFEST, UNFINISHED) for path in DEFAULT_FOLDER.glob(f"*/{name}")}

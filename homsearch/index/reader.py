@@ -18,6 +18,7 @@ from homsearch.index.sources import SourceFiles
 from homsearch.io.sequences import Source, Sources, as_list
 from homsearch.models.model import SHIPPED, Model, load_model
 from homsearch.runtime.errors import ModelError
+from homsearch.runtime.places import named_index
 
 
 def model_of(folder: Path, manifest: Manifest) -> Model:
@@ -102,7 +103,7 @@ class Index:
 
 
 def index_among(sources: Sources) -> Index | None:
-    """The index that `sources` names, if it is one folder and nothing else."""
+    """The index that `sources` names, if it is one folder or downloaded database and nothing else."""
     listed = as_list(sources)
-    is_folder = len(listed) == 1 and isinstance(listed[0], Source) and os.path.isdir(listed[0])
+    is_folder = len(listed) == 1 and isinstance(listed[0], Source) and os.path.isdir(named_index(listed[0]))
     return Index(listed[0]) if is_folder else None

@@ -1,19 +1,20 @@
 """Changing an index: new shards go in beside the old ones, and the manifest changes last."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from itertools import groupby, tee
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from homsearch.index.database import Database
 from homsearch.index.folder import SHARD_NAME, remove_all_but
 from homsearch.index.inverted import write_inverted_lists
+from homsearch.index.library import Sequences, StreamEncoder, embed_targets, sequences_of
 from homsearch.index.manifest import OWN_MODEL, VECTOR_CACHE, Manifest, manifest_if_any, write_manifest
 from homsearch.index.neighbours import EXACT_WINDOWS
 from homsearch.index.replaced import set_aside_models, set_aside_proteins
@@ -37,10 +38,6 @@ def _shard_residues(residues: int) -> int:
     return min(max(residues // 100, SHARD_RESIDUES[0]), SHARD_RESIDUES[1])
 
 
-class StreamEncoder(Protocol):
-    def encode(self, sequences: Iterable[str], threads: int) -> Iterator[Embedding]: ...
-
-
 @dataclass
 class _Plan:
     """A shard, the sequences that are embedded for it, and those of them that a later shard needs."""
@@ -49,8 +46,8 @@ class _Plan:
     proteins: list[Protein]
     residues: int
     finished: Shard | None = None
-    new: list[str] = field(default_factory=list)
-    remember: list[str] = field(default_factory=list)
+    new: list[Sequences] = field(default_factory=list)
+    remember: list[Sequences] = field(default_factory=list)
 
 
 class Writer:
@@ -74,7 +71,7 @@ class Writer:
         """A shard is named by its content, so a second run finds the finished ones."""
         digest = hashlib.sha256(self._name.encode())
         for protein in proteins:
-            digest.update(f"{protein.id} {protein.sequence} {protein.description}\n".encode())
+            digest.update(f"{protein.id} {' '.join(sequences_of(protein))} {protein.description}\n".encode())
         return self.folder / f"shard-{digest.hexdigest()[:24]}.h5"
 
     @cached_property
@@ -94,7 +91,7 @@ class Writer:
 
     def _plans(self, spool: Spool, size: int) -> Iterator[_Plan]:
         repeated = spool.repeated()
-        remembered = set[str]()
+        remembered = set[Sequences]()
         room = REMEMBERED_RESIDUES
         for proteins in in_batches(spool, lambda protein: len(protein.sequence), size):
             plan = _Plan(self._path(proteins), proteins, sum(len(protein.sequence) for protein in proteins))
@@ -102,11 +99,13 @@ class Writer:
                 # The encoder looks ahead past all finished shards, so they must not keep their proteins.
                 plan.finished, plan.proteins = Shard(plan.path).verified(), []
             if not plan.finished:
-                plan.new = list(dict.fromkeys(p.sequence for p in proteins if p.sequence not in remembered))
-            for sequence in plan.new if repeated else ():
-                if room > 0 and hash(sequence) in repeated:
-                    plan.remember.append(sequence)
-                    room -= len(sequence)
+                plan.new = [
+                    new for new in dict.fromkeys(map(sequences_of, proteins)) if new not in remembered
+                ]
+            for sequences in plan.new if repeated else ():
+                if room > 0 and hash(sequences) in repeated:
+                    plan.remember.append(sequences)
+                    room -= len(sequences[0])
             remembered.update(plan.remember)
             yield plan
 
@@ -124,23 +123,23 @@ class Writer:
         assert self.encoder
         size = shard_residues or _shard_residues(spool.residues)
         plans, ahead = tee(self._plans(spool, size))  # The encoder goes on while a shard is written.
-        embeddings = self.encoder.encode((sequence for plan in ahead for sequence in plan.new), self.threads)
+        embeddings = embed_targets(self.encoder, (new for plan in ahead for new in plan.new), self.threads)
         shards = []
-        remembered: dict[str, Embedding] = {}
+        remembered: dict[Sequences, Embedding] = {}
         done, total = 0, spool.residues
         for plan in plans:
-            total -= plan.residues - sum(map(len, plan.new))
+            total -= plan.residues - sum(len(sequences[0]) for sequences in plan.new)
             fresh = {}
-            for sequence, embedding in zip(plan.new, embeddings, strict=False):
-                fresh[sequence] = embedding
-                done += len(sequence)
+            for sequences, embedding in zip(plan.new, embeddings, strict=False):
+                fresh[sequences] = embedding
+                done += len(sequences[0])
                 progress(done, total)
             # Copies, as an embedding keeps its whole batch alive.
             remembered |= {
                 s: Embedding(fresh[s].residues.copy(), fresh[s].windows.copy()) for s in plan.remember
             }
             if not plan.finished:
-                vectors = [fresh.get(p.sequence) or remembered[p.sequence] for p in plan.proteins]
+                vectors = [fresh.get(key) or remembered[key] for key in map(sequences_of, plan.proteins)]
                 write_shard(plan.path, plan.proteins, vectors, self.codebooks)
             shards.append(plan.finished or Shard(plan.path))
             plan.proteins, plan.new = [], []  # `tee` holds on to dozens of plans.

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from homsearch.io.text import entries_of, parsing
 from homsearch.runtime.errors import InputError
 
 _ANNOTATIONS = {"ss_dssp", "ss_pred", "ss_conf", "sa_dssp", "aa_dssp", "aa_pred"}
+_NOTE = re.compile(r"^#=GF[ \t]+(\S+)[ \t]+(.*)", re.MULTILINE)
 _RELATED = 0.2  # Unrelated proteins laid side by side share about 6% of their residues.
 
 
@@ -63,7 +65,12 @@ def read_alignments(text: str, name: str, kind: str) -> list[Batch]:
 
 def read_stockholm(lines: Iterator[str], name: str) -> Iterator[Batch]:
     for entry in entries_of(lines, name):
-        yield from read_alignments("".join(entry), name, "Stockholm")
+        text = "".join(entry)
+        notes: dict[str, str] = {}
+        for tag, value in _NOTE.findall(text):
+            notes[tag] = f"{notes.get(tag, '')} {value}".strip()
+        for batch in read_alignments(text, name, "Stockholm"):
+            yield replace(batch, is_stockholm=True, notes=notes)
 
 
 def without_annotations(records: Sequence[Record]) -> list[Record]:

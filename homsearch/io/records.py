@@ -2,8 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 MAX_LENGTH = 100_000  # Titin has 35,000 residues; the longest known protein 45,000.
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
@@ -38,11 +38,14 @@ class Batch:
     """Records that belong together: a file's, or those of one alignment in it.
 
     `aligned` is True where the format or the file's name says so, and False where they rule it out.
+    `notes` are a Stockholm alignment's `#=GF` lines, by their tag.
     """
 
     name: str
     records: Iterable[Record]
     aligned: bool | None = None
+    is_stockholm: bool = False
+    notes: Mapping[str, str] = field(default_factory=dict)
 
 
 def is_clean(text: str) -> bool:

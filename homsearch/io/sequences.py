@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from homsearch.io.alignments import looks_aligned, without_annotations
@@ -52,7 +53,7 @@ def inspected(batch: Batch) -> Batch:
     if looks_like_nucleotides("".join(text[:2000] for _, text in sample)):
         raise nucleotides_error(batch.name)
     aligned = looks_aligned(sample) if batch.aligned is None else batch.aligned
-    return Batch(batch.name, chain(sample, records), aligned)
+    return replace(batch, records=chain(sample, records), aligned=aligned)
 
 
 def usable(batch: Batch, skipped: list[Skipped] | None = None) -> Iterator[tuple[Protein, str]]:

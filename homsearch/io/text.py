@@ -27,6 +27,11 @@ def name_of(source: Readable) -> str:
     return name if isinstance(name, str) else "the open file"
 
 
+def stem_of(name: Source) -> str:
+    """`proteome` for `data/proteome.fasta.gz`."""
+    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", Path(name).name)).stem
+
+
 class _Borrowed(io.RawIOBase):
     """A view of a stream that leaves it open, and reports its failures as damage to the file."""
 

@@ -103,8 +103,8 @@ def temporary_index(
     """An index that is deleted when nothing uses it any more."""
     scratch = tempfile.TemporaryDirectory(prefix="homsearch-", ignore_cleanup_errors=True)
     index = build_index(
-        sources, index=scratch.name, model=model, vectors=vectors, device=device, threads=threads,
-        progress=progress,
+        sources, index=scratch.name, model=model, vectors=vectors, families=False, device=device,
+        threads=threads, progress=progress,
     )  # fmt: skip
     index.owner = scratch
     return index
