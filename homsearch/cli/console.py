@@ -10,9 +10,9 @@ from typer import Option, Typer
 from typer.core import TyperCommand
 from typer.main import get_command
 
+from homsearch.report.progress import unit_of
+
 log = logging.getLogger("homsearch")
-_UNITS = {"searching": "queries", "training": "steps", "learning": "epochs", "aligning": "groups"}
-_UNITS |= dict.fromkeys(("psiblast", "hhsearch", "profiles", "vectors", "mutants"), "sequences")
 
 
 def _be_quiet(quiet: bool) -> None:
@@ -58,7 +58,7 @@ class Meter:
 
     def __init__(self, stage: str) -> None:
         self.stage = stage
-        self.unit = _UNITS.get(stage, "residues")
+        self.unit = unit_of(stage)
         self.started = self.shown = time.monotonic()
         self.before: int | None = None  # What an earlier, killed run had done.
         # Hits that go to the same terminal would break into the line.

@@ -107,7 +107,7 @@ class Hit:
     qvalue: float
     distance: float | None  # None if the target was not embedded.
     number: int  # The target's place in the index, from 0.
-    path: np.ndarray | None = field(repr=False, compare=False)  # Matched (query, target) positions, from 0.
+    path: np.ndarray | None = field(compare=False)  # Matched (query, target) positions, from 0.
 
     @cached_property
     def alignment(self) -> Alignment | None:
@@ -116,6 +116,10 @@ class Hit:
     qstart, qend, tstart, tend = map(_if_aligned, ("qstart", "qend", "tstart", "tend"))
     length, identities, identity = map(_if_aligned, ("length", "identities", "identity"))
     qcov, tcov, cigar, aligned = map(_if_aligned, ("qcov", "tcov", "cigar", "aligned"))
+
+    def __repr__(self) -> str:
+        region = f", {self.qstart}-{self.qend}, {self.identity:.0f}% identical" if self.alignment else ""
+        return f"<Hit {self.query.id} to {self.target.id}: E={self.evalue:.2g}, q={self.qvalue:.2g}{region}>"
 
 
 @dataclass(frozen=True)
@@ -126,3 +130,7 @@ class Result:
     hits: list[Hit]
     omitted: int = 0
     placed: bool = True  # False if ProtEmbed's search program finds nothing, so the query has no vector.
+
+    def __repr__(self) -> str:
+        best = f", best {self.hits[0].target.id} at E={self.hits[0].evalue:.2g}" if self.hits else ""
+        return f"<Result for {self.query.id}: {len(self.hits):,} hit(s){best}>"

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -69,7 +70,11 @@ def read_queries(sources: Sources, *, as_set: bool | None = None) -> list[Protei
     queries: list[Protein | HomologSet] = []
     averaged: dict[str, None] = {}
     for batch in batches_of([typed_query(source) for source in as_list(sources)]):
-        queries += _queries(batch, as_set)
+        records = iter(batch.records)
+        if (first := next(records, None)) is None:  # A pipeline that splits its input may leave such a part.
+            log.warning("%s is empty, so it adds no queries", batch.name)
+            continue
+        queries += _queries(replace(batch, records=chain([first], records)), as_set)
         if isinstance(queries[-1], HomologSet) and as_set is None:
             averaged[batch.name] = None
     for name in averaged:

@@ -24,6 +24,9 @@ class Protein:
     sequence: str
     description: str = ""
 
+    def __repr__(self) -> str:
+        return f"<Protein {self.id}: {len(self.sequence):,} residues>"
+
 
 @dataclass(frozen=True)
 class Skipped:

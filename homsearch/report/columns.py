@@ -11,10 +11,14 @@ from homsearch.runtime.errors import InputError
 if TYPE_CHECKING:
     from homsearch.engine.hits import Hit
 
-Format = Literal["tsv", "csv", "blast6", "json", "pairwise", "fasta", "a3m", "html", "table"]
+Format = Literal[
+    "tsv", "csv", "blast6", "json", "pairwise", "fasta", "a3m", "afa", "stockholm", "html", "table"
+]  # fmt: skip
+ALIGNMENTS = {"a3m": ".a3m", "afa": ".afa", "stockholm": ".sto"}  # With the suffix of a file in a folder.
 SUFFIXES: dict[str, Format] = {
     ".csv": "csv", ".m8": "blast6", ".blast6": "blast6", ".json": "json", ".jsonl": "json", ".a3m": "a3m",
     ".fa": "fasta", ".faa": "fasta", ".fasta": "fasta", ".html": "html", ".htm": "html",
+    ".afa": "afa", ".sto": "stockholm", ".stk": "stockholm",
 }  # fmt: skip
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import batched
+from itertools import batched, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from homsearch.io.sequences import Protein
 from homsearch.io.text import open_text
 
 _TARGET = re.compile(r">(\S+).*\n([A-Z]+)\n")
+_ALIGNED_QUERY = re.compile(r">\S+.*\n[A-Z-]+\n")
 _ALIGNED_REGION = re.compile(r">\S+/\d+-\d+( .*)?\n[A-Za-z-]+\n")
 _SET_MEMBER = re.compile(r">\S+ [^\s/]+/([^\s/]+)/\1\n[A-Z]+\n")
 LONGEST_RUN = 10  # More neighbours than this are not hit in the order of the database by chance.
@@ -29,11 +30,16 @@ def is_homolog_sets(path: Path) -> bool:
 
 
 def is_alignment_of_hits(path: Path, *, may_be_empty: bool) -> bool:
-    """An A3M without hits looks like any file of one protein, so `may_be_empty` must vouch for it."""
+    """An alignment without hits looks like any file of one protein, so `may_be_empty` must vouch for it."""
     query, *regions = _records(path)
-    return bool(_TARGET.fullmatch(query) and (regions or may_be_empty)) and all(
+    return bool(_ALIGNED_QUERY.fullmatch(query) and (regions or may_be_empty)) and all(
         map(_ALIGNED_REGION.fullmatch, regions)
     )
+
+
+def is_stockholm_of_hits(path: Path) -> bool:
+    with open_text(path) as file:
+        return any(line.startswith("#=GF AU homsearch ") for line in islice(file, 3))
 
 
 def could_be_targets(path: Path) -> bool:

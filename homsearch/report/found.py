@@ -6,6 +6,7 @@ from typing import Any
 from homsearch.engine import results
 from homsearch.engine.hits import Result
 from homsearch.report.columns import COLUMNS, choose_columns
+from homsearch.report.provenance import Provenance, database_of, provenance
 from homsearch.runtime.extras import optional
 
 
@@ -23,6 +24,21 @@ class Found:
 class Results(results.Results, Found):
     """One `Result` for each query, in input order. Each pass over it runs the search as it goes."""
 
+    @property
+    def provenance(self) -> Provenance:
+        return provenance(self.searcher.index, self.options)
+
+    def __repr__(self) -> str:
+        return f"<Results for {len(self):,} queries in {database_of(self.searcher.index)}>"
+
 
 class ResultList(list[Result], Found):
     """One `Result` for each query, from a search that has already run."""
+
+    def __init__(self, results: Iterable[Result], inputs: Sequence[object], provenance: Provenance) -> None:
+        super().__init__(results)
+        self.inputs = inputs
+        self.provenance = provenance
+
+    def __repr__(self) -> str:
+        return f"<Results for {len(self):,} queries: {sum(len(result.hits) for result in self):,} hits>"

@@ -15,7 +15,7 @@ MOST_ROWS = 200
 MAPPED = 40
 
 
-def _describe(result: Result, index: Index) -> dict[str, Any]:
+def _describe(result: Result, index: Index | None) -> dict[str, Any]:
     hits = result.hits[:MOST_ROWS]
     rows = [
         {name: COLUMNS[name].rounded(hit) for name in DEFAULT[1:]} | {"alignment": alignment_block(hit)}
@@ -25,7 +25,9 @@ def _describe(result: Result, index: Index) -> dict[str, Any]:
     for row, hit in enumerate(hits):
         first_rows.setdefault(hit.number, row)
     targets = list(first_rows.values())
-    mapped = [row for row in targets if index.has_vectors and hits[row].distance is not None][:MAPPED]
+    mapped = [row for row in targets if index and index.has_vectors and hits[row].distance is not None][
+        :MAPPED
+    ]
     return {
         "id": result.query.id,
         "description": result.query.description,
@@ -34,11 +36,11 @@ def _describe(result: Result, index: Index) -> dict[str, Any]:
         "hits": rows,
         "targets": targets,
         "mapped": mapped,
-        "map": neighbourhood([hits[row] for row in mapped], index).round(3).tolist(),
+        "map": neighbourhood([hits[row] for row in mapped], index).round(3).tolist() if index else [[0, 0]],
     }
 
 
-def report(results: Iterable[Result], index: Index) -> Iterator[str]:
+def report(results: Iterable[Result], index: Index | None, provenance: object = None) -> Iterator[str]:
     before, after = (
         Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("<!-- queries -->")
     )

@@ -2,34 +2,23 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import get_args
 
 from homsearch.engine.hits import Result
-from homsearch.engine.results import Results
 from homsearch.engine.searcher import Stored
 from homsearch.index.reader import Index
 from homsearch.io.queries import first_of
 from homsearch.io.sequences import Protein, first_few
-from homsearch.report import earlier, html, text
-from homsearch.report.columns import SUFFIXES, Format, choose_columns
+from homsearch.report import alignments, earlier, html, text
+from homsearch.report.columns import ALIGNMENTS, SUFFIXES, Format, choose_columns
 from homsearch.report.destination import Destination, Output, suffix_of
-from homsearch.report.found import Found
+from homsearch.report.found import Found, ResultList, Results
+from homsearch.report.provenance import Provenance, program
 from homsearch.runtime.errors import InputError
 
 log = logging.getLogger(__name__)
-_WRITERS: dict[str, Callable[[Iterable[Result], Sequence[str]], Iterator[str]]] = {
-    "tsv": text.headed_rows,
-    "csv": partial(text.headed_rows, separator=","),
-    "blast6": text.rows,
-    "json": text.json_lines,
-    "pairwise": text.pairwise,
-    "fasta": text.fasta,
-    "a3m": text.a3m,
-    "table": text.table,
-}
 
 
 def _summarised(results: Iterable[Result]) -> Iterator[Result]:
@@ -66,7 +55,7 @@ def _query_ids(results: Results | list[Result]) -> Iterable[str]:
     return (first_of(query).id for query in queries)
 
 
-def _file_names(identifiers: Iterable[str]) -> Iterator[str]:
+def _file_names(identifiers: Iterable[str], suffix: str) -> Iterator[str]:
     """Names that differ on any file system, and that a shell takes for neither options nor hidden files."""
     taken = set[str]()
     for identifier in identifiers:
@@ -74,7 +63,7 @@ def _file_names(identifiers: Iterable[str]) -> Iterator[str]:
         while name.lower() in taken:
             name += "_"
         taken.add(name.lower())
-        yield f"{name}.a3m"
+        yield name + suffix
 
 
 class ResultWriter:
@@ -87,23 +76,33 @@ class ResultWriter:
         columns: str | Sequence[str] | None,
         force: bool,
         inputs: Sequence[object] = (),
+        *,
+        max_identity: float | None = None,
     ) -> None:
         if format not in (None, *get_args(Format)):
             raise InputError(f"no format {format!r}; choose from {', '.join(get_args(Format))}")
         self.output = output
         self.format = format or SUFFIXES.get(suffix_of(output), "tsv")
         self.columns = choose_columns(columns, self.format)
+        if max_identity is not None and self.format not in ALIGNMENTS:
+            raise InputError(f"--max-identity thins alignments; use it with {', '.join(ALIGNMENTS)}")
+        if max_identity is not None and not 1 < max_identity <= 100:
+            raise InputError(f"max-identity is {max_identity}; choose a percentage above 1, such as 90")
+        self._max_identity = max_identity
+        self._provenance: Provenance = {"Program": program()}
         self._format_was_given = format is not None
         self._force = force
         self._inputs = list(inputs)
         self._index: Index | None = None
         self._searched = False
-        is_folder = self.format == "a3m" and output not in (None, "-") and Path(str(output)).is_dir()
+        is_folder = self.format in ALIGNMENTS and output not in (None, "-") and Path(str(output)).is_dir()
         self._folder = Path(str(output)) if is_folder else None
-        self._destination(self._folder / "_.a3m" if self._folder else output)
+        self._destination(self._folder / f"_{ALIGNMENTS[self.format]}" if self._folder else output)
 
     def _is_own(self, path: Path) -> bool:
-        if self.format == "a3m":
+        if self.format == "stockholm":
+            return earlier.is_stockholm_of_hits(path)
+        if self.format in ALIGNMENTS:
             return earlier.is_alignment_of_hits(path, may_be_empty=SUFFIXES.get(suffix_of(path)) != "fasta")
         if self.format != "fasta" or not earlier.could_be_targets(path):
             return False
@@ -120,26 +119,52 @@ class ResultWriter:
         self._index = index = results.searcher.index if isinstance(results, Results) else None
         if isinstance(results, Found):
             self._inputs += [source for source in results.inputs if not isinstance(source, Protein)]
-        if self.format in ("a3m", "pairwise") and index and index.model.kind.takes_regions:
+        if isinstance(results, Results | ResultList):
+            self._provenance = results.provenance
+        if self.format in (*ALIGNMENTS, "pairwise") and index and index.model.kind.takes_regions:
             raise InputError(text.NO_ALIGNMENT)
         if self._folder:
             self._write_alignments(results if isinstance(results, Results) else list(results), self._folder)
-        elif self.format == "a3m" and isinstance(results, Sized) and len(results) > 1:
+        elif self.format in ("a3m", "afa") and isinstance(results, Sized) and len(results) > 1:
             raise InputError(
-                "an A3M file holds one query; give --output an existing folder and --format a3m, "
-                "to get a file for each"
+                f"an {self.format.upper()} file holds one query; give --output an existing folder and "
+                f"--format {self.format}, to get a file for each"
             )
-        elif self.format != "html":
-            self._destination(self.output).write(_WRITERS[self.format](_summarised(results), self.columns))
-        elif index:
-            self._destination(self.output).write(html.report(_summarised(results), index))
         else:
-            raise InputError("the html format needs the results of `query` or `search`, as they return them")
+            self._destination(self.output).write(self._formatted(_summarised(results)))
 
     def _write_alignments(self, results: Results | list[Result], folder: Path) -> None:
-        destinations = [self._destination(folder / name) for name in _file_names(_query_ids(results))]
+        names = _file_names(_query_ids(results), ALIGNMENTS[self.format])
+        destinations = [self._destination(folder / name) for name in names]
         for result, destination in zip(_summarised(results), destinations, strict=True):
-            destination.write(text.a3m([result], ()))
+            destination.write(self._formatted([result]))
+
+    def _formatted(self, results: Iterable[Result]) -> Iterator[str]:
+        if limit := self._max_identity:
+            results = (alignments.without_redundant(result, limit) for result in results)
+        match self.format:
+            case "tsv":
+                return text.headed_rows(results, self.columns)
+            case "csv":
+                return text.headed_rows(results, self.columns, ",")
+            case "blast6":
+                return text.rows(results, self.columns)
+            case "json":
+                return text.json_lines(results, self.columns)
+            case "table":
+                return text.table(results, self.columns)
+            case "pairwise":
+                return text.pairwise(results, self._provenance)
+            case "fasta":
+                return text.fasta(results)
+            case "a3m":
+                return alignments.a3m(results)
+            case "afa":
+                return alignments.aligned_fasta(results)
+            case "stockholm":
+                return alignments.stockholm(results, self._provenance)
+            case "html":
+                return html.report(results, self._index, self._provenance)
 
 
 def write_results(
@@ -148,12 +173,14 @@ def write_results(
     *,
     format: Format | None = None,
     columns: str | Sequence[str] | None = None,
+    max_identity: float | None = None,
     force: bool = False,
 ) -> None:
     """Write hits to the file `output`, or to standard output.
 
     The name decides the compression and, unless it is given, the format: `hits.m8`, `hits.json.gz`. Any
-    other name gets TSV. A3M may go to a folder, with a file for each query.
+    other name gets TSV. Alignments may go to a folder, with a file for each query. From them,
+    `max_identity` leaves out each row that is more identical than this percentage to an earlier one.
 
     >>> homsearch.write_results(homsearch.query(globin, index=index), columns="target,qlen", format="csv")
     target,qlen
@@ -163,4 +190,4 @@ def write_results(
         OutputError: If `output` is an input, lies in an index or a model, or cannot be written. Also if it
             holds other sequences than earlier hits, unless `force` is set.
     """
-    ResultWriter(output, format, columns, force).write(results)
+    ResultWriter(output, format, columns, force, max_identity=max_identity).write(results)

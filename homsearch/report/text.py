@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
+from homsearch.align.blosum import blosum62
 from homsearch.engine.hits import Alignment, Hit, Result
 from homsearch.io.sequences import Protein
 from homsearch.report.columns import COLUMNS
+from homsearch.report.provenance import Provenance
 from homsearch.report.tables import cell, line
 from homsearch.runtime.errors import InputError
 
@@ -56,19 +59,21 @@ def table(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
         yield "\n  ".join([f"{title(result.query)} ({len(result.query.sequence)} residues)", *lines]) + "\n\n"
 
 
-def _aligned(hit: Hit) -> Alignment:
+def alignment_of(hit: Hit) -> Alignment:
     if not hit.alignment:
         raise InputError(NO_ALIGNMENT)
     return hit.alignment
 
 
+@cache
+def _mark(a: str, b: str) -> str:
+    if a == b:
+        return a
+    return "+" if "-" not in (a, b) and blosum62()[ord(a) - ord("A"), ord(b) - ord("A")] > 0 else " "
+
+
 def alignment_block(hit: Hit) -> str:
     """BLAST's three lines, with `+` where BLOSUM62 is positive."""
-    from homsearch.align.blosum import blosum62
-
-    def mark(a: str, b: str) -> str:
-        return a if a == b else "+" if "-" not in (a, b) and blosum62()[ord(a) - 65, ord(b) - 65] > 0 else " "
-
     if not hit.alignment:
         return f"Query  {hit.query.sequence}\nSbjct  {hit.target.sequence}\n"
     sides = hit.aligned
@@ -81,11 +86,12 @@ def alignment_block(hit: Hit) -> str:
             end = starts[k] + len(parts[k].replace("-", ""))
             lines.append(f"{name}  {starts[k]:<6} {parts[k]}  {end - 1}")
             starts[k] = end
-        blocks.append(f"{lines[0]}\n{' ' * 14}{''.join(map(mark, *parts, strict=True))}\n{lines[1]}\n")
+        blocks.append(f"{lines[0]}\n{' ' * 14}{''.join(map(_mark, *parts, strict=True))}\n{lines[1]}\n")
     return "\n".join(blocks)
 
 
-def pairwise(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
+def pairwise(results: Iterable[Result], provenance: Provenance) -> Iterator[str]:
+    """As in BLAST's report, the search is described at the end."""
     for result in results:
         yield f"Query= {title(result.query)}\nLength={len(result.query.sequence)}\n\n"
         if not result.hits:
@@ -96,26 +102,16 @@ def pairwise(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
             bits, evalue, qvalue = (COLUMNS[name].text(hit) for name in ("bits", "evalue", "qvalue"))
             yield (
                 f" Score = {bits} bits,  Expect = {evalue},  q-value = {qvalue}\n"
-                f" Identities = {_aligned(hit).identities}/{hit.length} ({hit.identity:.0f}%), "
-                f"Gaps = {hit.length - len(_aligned(hit).path)}/{hit.length}\n\n{alignment_block(hit)}\n"
+                f" Identities = {alignment_of(hit).identities}/{hit.length} ({hit.identity:.0f}%), "
+                f"Gaps = {hit.length - len(alignment_of(hit).path)}/{hit.length}\n\n{alignment_block(hit)}\n"
             )
+    yield "".join(f"{key}: {value}\n" for key, value in provenance.items())
 
 
-def fasta(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
+def fasta(results: Iterable[Result]) -> Iterator[str]:
     """Each target once, whole."""
     seen = set()
     for hit in (hit for result in results for hit in result.hits):
         if hit.number not in seen:
             seen.add(hit.number)
             yield f">{title(hit.target)}\n{hit.target.sequence}\n"
-
-
-def a3m(results: Iterable[Result], _: Sequence[str]) -> Iterator[str]:
-    """The query, then each region: a column for each query residue, and insertions in lower case."""
-    for result in results:
-        yield f">{title(result.query)}\n{result.query.sequence}\n"
-        for hit in result.hits:
-            row = "".join(t.lower() if q == "-" else t for q, t in zip(*_aligned(hit).aligned, strict=True))
-            ends = "-" * (hit.qstart - 1), "-" * (len(hit.query.sequence) - hit.qend)
-            header = f"{hit.target.id}/{hit.tstart}-{hit.tend} {hit.target.description}".rstrip()
-            yield f">{header}\n{row.join(ends)}\n"

@@ -1,79 +1,12 @@
-"""Reciprocal best hits, and families from an all-against-all search."""
+"""Families from an all-against-all search."""
 
 import heapq
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 
-from homsearch.engine.hits import Hit, Result
 from homsearch.engine.searcher import Searcher, Stored
-from homsearch.index.reader import Index
-from homsearch.io.sequences import Sources, as_list, read_proteins
-from homsearch.models.model import load_model
-from homsearch.options import COVERAGE, DEVICE, EFFORT, MODEL, QVALUE, Effort, Options
-from homsearch.report.found import ResultList
-from homsearch.runtime.parallel import Progress, Stages, no_stages
-from homsearch.workflows.searching import Place, open_index, temporary_index
-
-USUAL_TIES = 4  # Tracing alignments is slow, so only this many are asked for at first.
-
-
-def _tied_for_best(result: Result) -> list[Hit]:
-    """The best hit, and the targets that tie with it, as identical copies do. One row for each."""
-    first_rows: dict[int, Hit] = {}
-    for hit in result.hits:
-        first_rows.setdefault(hit.number, hit)
-    return [hit for hit in first_rows.values() if hit.score == result.hits[0].score]
-
-
-def _best_hits(queries: Index, searcher: Searcher, options: Options, progress: Progress) -> Iterator[Result]:
-    results = searcher.search(Stored.whole(queries), replace(options, max_hits=USUAL_TIES), progress)
-    for number, result in enumerate(results):
-        best = _tied_for_best(result)
-        if len(best) == USUAL_TIES:
-            (whole,) = searcher.search(Stored(queries, range(number, number + 1)), options)
-            best = _tied_for_best(whole)
-        yield Result(result.query, best)
-
-
-def rbh(
-    a: Sources,
-    b: Sources,
-    *,
-    qvalue: float = QVALUE,
-    effort: Effort = EFFORT,
-    model: str | Path = MODEL,
-    device: str = DEVICE,
-    threads: int | None = None,
-    progress: Stages = no_stages,
-) -> ResultList:
-    """For each protein of `a`, the proteins of `b` that are its best hit and have it as theirs.
-
-    >>> (result,) = homsearch.rbh(globin, "proteins.fa", model="fast")
-    >>> result.hits[0].target.id
-    'myoglobin'
-    """
-    # One round, as an average of the hits would blur orthologs with paralogs.
-    options = Options(qvalue=qvalue, effort=effort, iterations=1)
-    kind = load_model(model).kind  # This refuses ProtEmbed, where each side would learn a model of its own.
-    vectors = {"quick": not kind.aligns, "normal": None, "full": True}[effort]
-    a, b = as_list(a), as_list(b)
-    proteomes = [list(read_proteins(side)) for side in (a, b)]
-    first, second = (
-        temporary_index(p, model=model, vectors=vectors, device=device, threads=threads, progress=progress)
-        for p in proteomes
-    )
-    in_first, in_second = (Searcher(index, device=device, threads=threads) for index in (first, second))
-    chosen = [
-        {hit.number for hit in result.hits}
-        for result in _best_hits(second, in_first, options, progress("searching"))
-    ]
-    pairs = ResultList(
-        Result(result.query, [hit for hit in result.hits if number in chosen[hit.number]])
-        for number, result in enumerate(_best_hits(first, in_second, options, progress("searching")))
-    )
-    pairs.inputs = [*a, *b]
-    return pairs
+from homsearch.options import COVERAGE, EFFORT, QVALUE, Effort, Options
+from homsearch.runtime.parallel import Stages, no_stages
+from homsearch.workflows.orthologs import rbh as rbh
+from homsearch.workflows.searching import Place, open_index
 
 
 def cover(links: list[set[int]]) -> dict[int, list[int]]:

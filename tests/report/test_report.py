@@ -7,12 +7,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from Bio import SearchIO, SeqIO
+from Bio import AlignIO, SearchIO, SeqIO
 from conftest import QUERIES
 
 import homsearch
 from homsearch import Hit, Protein, Result
 from homsearch.report import html
+from homsearch.report.progress import progress_bar
 from homsearch.runtime.errors import InputError
 
 PATH = np.array([[1, 0], [2, 1], [5, 2], [6, 4], [7, 5]])
@@ -56,6 +57,62 @@ def test_alignment_formats(written):
         in written(results, "pairwise").read_text()
     )
     assert str(SeqIO.read(written(results, "fasta"), "fasta").seq) == TARGET.sequence
+
+
+@pytest.mark.parametrize(("format", "reader"), [("afa", "fasta"), ("stockholm", "stockholm")])
+def test_hits_as_a_multiple_alignment(written, format, reader):
+    same = replace(HIT, target=Protein("#same", "MKVLADHW"), path=np.array([[k, k] for k in range(8)]))
+    results = [Result(HIT.query, [same, HIT, HIT])]
+
+    def rows(**options):  # Each call replaces the last one's file.
+        return [str(row.seq).upper() for row in AlignIO.read(written(results, format, **options), reader)]
+
+    assert rows() == ["MKVLAD-HWP", "MKVLAD-HW-", "-KV--EGHW-", "-KV--EGHW-"]
+    assert rows(max_identity=90) == ["MKVLAD-HWP", "-KV--EGHW-"]
+    assert rows(max_identity=75) == ["MKVLADHWP"]
+    with pytest.raises(InputError, match="percentage"):
+        rows(max_identity=0.9)
+
+
+def test_a_users_stockholm_file_is_kept(written, tmp_path):
+    (tmp_path / "out.stockholm").write_text("# STOCKHOLM 1.0\na MKV\n//\n")
+    with pytest.raises(homsearch.OutputError, match="holds sequences"):
+        written([Result(HIT.query, [HIT])], "stockholm")
+
+
+@pytest.mark.parametrize("format", ["pairwise", "stockholm"])
+def test_outputs_record_the_search(written, small, proteins, format):
+    text = written(
+        homsearch.query(proteins[0], index=small, effort="quick", no_self=True), format
+    ).read_text()
+    expected = f"homsearch {homsearch.__version__}", "Model: fast", f"Database: {small.name} (30 proteins"
+    assert all(words in text for words in (*expected, "--qvalue 0.01 --effort quick", "--no-self"))
+
+
+@pytest.mark.parametrize("content", ["", "\n\n", "\ufeff"])
+def test_an_empty_chunk_gives_an_empty_result(written, small, tmp_path, content):
+    chunk = tmp_path / "chunk.fa"
+    chunk.write_text(content)
+    results = homsearch.query(chunk, index=small)
+    assert written(results, "tsv", columns="query,target").read_text() == "query\ttarget\n"
+    assert {written(results, format).read_text() for format in ("blast6", "json", "a3m", "stockholm")} == {""}
+    assert len(homsearch.query([chunk, TARGET], index=small)) == 1
+    with pytest.raises(InputError, match="holds no protein"):
+        homsearch.search(TARGET, chunk, model="fast")
+
+
+def test_reprs_are_short(small):
+    assert repr(TARGET) == "<Protein t: 6 residues>"
+    assert repr(HIT) == "<Hit q to t: E=1e-05, q=1e-06, 2-8, 50% identical>"
+    assert repr(Result(HIT.query, [HIT])) == "<Result for q: 1 hit(s), best t at E=1e-05>"
+    assert repr(homsearch.query(TARGET, index=small)).startswith(
+        f"<Results for 1 queries in {small.name} (30 "
+    )
+
+
+def test_a_progress_bar(small, proteins, capsys):
+    list(homsearch.query(proteins[:2], index=small, effort="quick", progress=progress_bar))
+    assert "searching: 100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
