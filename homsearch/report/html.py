@@ -1,52 +1,130 @@
-"""The self-contained report. Python writes the data; `page.html` draws one query at a time."""
+"""The self-contained report. Python writes the data, and the script in `page/` draws it.
 
+The data lies compressed in the page, in blocks that the browser unpacks only when they are asked for: the
+overview, the table of all hits, and one block for each query.
+"""
+
+import base64
 import json
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from compression import zlib
+from importlib.resources import files
 from typing import Any
 
-from homsearch.engine.hits import Result
+from homsearch.engine.hits import Hit, Result
 from homsearch.index.reader import Index
+from homsearch.options import QVALUE
+from homsearch.report import text
 from homsearch.report.columns import COLUMNS, DEFAULT
+from homsearch.report.links import links
 from homsearch.report.neighbourhood import neighbourhood
-from homsearch.report.text import alignment_block
+from homsearch.report.provenance import Provenance
+from homsearch.report.tables import cell, line
 
 MOST_ROWS = 200
 MAPPED = 40
+SLACK = 0.2  # Alignments often run a little past a domain, so two domains may share this much of the shorter.
+_BEST = ("target", "evalue", "qvalue", "identity", "description")
+_OVERVIEW = ("query", "qlen", "targets", *_BEST, "domains")
+_TAGS = re.compile(r"(?:^| )(?:OS|OX|GN|PE|SV|AC|CL|n|Tax)=.*")  # UniProt and Pfam put these after a name.
 
 
-def _describe(result: Result, index: Index | None) -> dict[str, Any]:
-    hits = result.hits[:MOST_ROWS]
-    rows = [
-        {name: COLUMNS[name].rounded(hit) for name in DEFAULT[1:]} | {"alignment": alignment_block(hit)}
-        for hit in hits
+def _row(hit: Hit, columns: Sequence[str]) -> dict[str, Any]:
+    name = _TAGS.sub("", hit.target.description)
+    return {column: COLUMNS[column].rounded(hit) for column in columns} | {
+        "name": name,
+        "links": links(hit.target),
+    }
+
+
+def _overlap(a: Hit, b: Hit) -> bool:
+    shared = min(a.qend, b.qend) - max(a.qstart, b.qstart) + 1
+    return shared > SLACK * (min(a.qend - a.qstart, b.qend - b.qstart) + 1)
+
+
+def _domains(hits: Sequence[Hit]) -> list[Hit]:
+    """The best significant regions that do not overlap, in the order of the query."""
+    chosen: list[Hit] = []
+    for hit in sorted(hits, key=lambda hit: -hit.score):
+        if hit.alignment and hit.qvalue <= QVALUE and not any(_overlap(hit, other) for other in chosen):
+            chosen.append(hit)
+    return sorted(chosen, key=lambda hit: hit.qstart)
+
+
+def _summary(result: Result) -> dict[str, Any]:
+    """A query's row in the overview, with its `line` in the overview's download."""
+    query = result.query
+    domains = _domains(result.hits)
+    targets = len({hit.number for hit in result.hits})
+    best = result.hits[0] if result.hits else None
+    cells = [
+        *map(cell, (query.id, len(query.sequence), targets)),
+        *(cell(best and COLUMNS[name].value(best), COLUMNS[name].style) for name in _BEST),
+        cell(" ".join(f"{hit.target.id}:{hit.qstart}-{hit.qend}" for hit in domains) or None),
     ]
+    return {
+        "id": query.id,
+        "description": query.description,
+        "links": links(query),
+        "length": len(query.sequence),
+        "targets": targets,
+        "rows": len(result.hits),
+        "best": best and _row(best, _BEST),
+        "domains": [_row(hit, ("target", "qvalue", "qstart", "qend")) for hit in domains],
+        "line": line(cells, "\t"),
+    }
+
+
+def _details(result: Result, index: Index | None) -> dict[str, Any]:
+    """What a query's own view shows. `targets` and `mapped` are numbers of rows."""
+    hits = result.hits[:MOST_ROWS]
     first_rows: dict[int, int] = {}
     for row, hit in enumerate(hits):
         first_rows.setdefault(hit.number, row)
     targets = list(first_rows.values())
-    mapped = [row for row in targets if index and index.has_vectors and hits[row].distance is not None][
-        :MAPPED
-    ]
+    mapped = [row for row in targets if hits[row].distance is not None][:MAPPED]
+    places = []
+    if mapped and index and index.has_vectors:
+        places = neighbourhood([hits[row] for row in mapped], index).round(3).tolist()
     return {
-        "id": result.query.id,
-        "description": result.query.description,
-        "length": len(result.query.sequence),
-        "total": len(result.hits),
-        "hits": rows,
+        "hits": [_row(hit, DEFAULT[1:]) | {"alignment": text.alignment_block(hit)} for hit in hits],
         "targets": targets,
         "mapped": mapped,
-        "map": neighbourhood([hits[row] for row in mapped], index).round(3).tolist() if index else [[0, 0]],
+        "map": places,
     }
 
 
-def report(results: Iterable[Result], index: Index | None, provenance: object = None) -> Iterator[str]:
-    before, after = (
-        Path(__file__).with_name("page.html").read_text(encoding="utf-8").split("<!-- queries -->")
+def _block(name: str, packed: bytes) -> str:
+    """In base 64, no user's text can close the element or open another."""
+    return f'<script type="text/plain" id="data-{name}">{base64.b64encode(packed).decode()}</script>\n'
+
+
+def _json_block(name: str, content: object) -> str:
+    return _block(name, zlib.compress(json.dumps(content, separators=(",", ":")).encode()))
+
+
+def _template() -> list[str]:
+    """The page before and after its data."""
+    page, style, script = (
+        (files("homsearch.report") / "page" / name).read_text(encoding="utf-8")
+        for name in ("page.html", "page.css", "page.js")
     )
+    return page.replace("/* page.css */", style).replace("/* page.js */", script).split("<!-- data -->")
+
+
+def report(results: Iterable[Result], index: Index | None, provenance: Provenance) -> Iterator[str]:
+    """Without an `index` that has vectors, the page has no maps."""
+    before, after = _template()
     yield before
-    for result in results:
-        # With every "<" escaped, no header can close the element or open another.
-        data = json.dumps(_describe(result, index), separators=(",", ":")).replace("<", "\\u003c")
-        yield f'<script type="application/json">{data}</script>\n'
+    queries = []
+    packer = zlib.compressobj()
+    table = bytearray()
+    for number, result in enumerate(results):
+        queries.append(_summary(result))
+        table += packer.compress("".join(text.rows([result], DEFAULT)).encode(errors="replace"))
+        yield _json_block(str(number), _details(result, index))
+    yield _block("hits", bytes(table) + packer.flush())
+    headers = {"overview": line(_OVERVIEW, "\t"), "hits": line(DEFAULT, "\t")}
+    yield _json_block("overview", {"queries": queries, "headers": headers, "provenance": provenance})
     yield after

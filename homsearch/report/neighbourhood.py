@@ -21,4 +21,4 @@ def neighbourhood(hits: Sequence[Hit], index: Index) -> np.ndarray:
     centring = np.eye(len(apart)) - 1 / len(apart)
     halved_squares = apart if metric == "cosine" else apart**2 / 2  # 1 - cosine is already that.
     values, axes = np.linalg.eigh(-centring @ (halved_squares + halved_squares.T) @ centring)
-    return (axes[:, -2:] * np.sqrt(values[-2:].clip(0)))[:, ::-1] if hits else np.zeros((1, 2))
+    return (axes[:, -2:] * np.sqrt(values[-2:].clip(0)))[:, ::-1]

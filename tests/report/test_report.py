@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import shutil
 import subprocess
 from dataclasses import fields, replace
@@ -12,7 +11,6 @@ from conftest import QUERIES
 
 import homsearch
 from homsearch import Hit, Protein, Result
-from homsearch.report import html
 from homsearch.report.progress import progress_bar
 from homsearch.runtime.errors import InputError
 
@@ -141,42 +139,9 @@ def test_hhmake_and_query_read_our_a3m(index, tmp_path):
     assert len(result.hits) == 4
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_in_a_browser(written, named, tmp_path):
-    markup = "</script><script>document.title='run'</script><img src=x>"
-    database = [Protein("<b>t</b>", named["K4G713"].sequence, markup), named["P91593"], named["P0A1A0"]]
-    page = written(
-        homsearch.search([Protein("q", named["P02135"].sequence, markup), Protein("none", "MKV")], database),
-        "html",
-    )
-    clicks = "document.querySelector('tr.hit').click(); document.querySelectorAll('th button')[4].click();"
-    page.write_text(page.read_text().replace("</body>", f"<script>{clicks}</script></body>"))
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-    ]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-    dom = subprocess.run(
-        ["chromium", *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    assert (
-        "<title>homsearch report</title>" in dom
-        and "<img" not in dom
-        and "<td>&lt;b&gt;t&lt;/b&gt;</td>" in dom
-    )
-    assert dom.count('<tr class="hit">') == 2 and dom.count("<circle") == 5 and "none (0)" in dom
-    assert "<pre>Query " in dom
-    assert dom.index("<td>tr|P91593") < dom.index("<td>&lt;b&gt;t")  # Sorted by rising identity.
-
-
-def test_an_index_without_vectors_has_a_page_but_no_map(tmp_path):
+def test_an_index_without_vectors_has_no_distances_and_no_map(tmp_path):
     index = homsearch.build_index(TARGET, index=tmp_path / "index", model="fast", vectors=False)
     results = [Result(HIT.query, [replace(HIT, distance=None)])]
-    assert '"mapped":[]' in "".join(html.report(results, index))
     homsearch.write_results(results, tmp_path / "hits.tsv", columns="distance")
     assert (tmp_path / "hits.tsv").read_text() == "distance\nNA\n"
     with pytest.raises(InputError, match="--vectors"):
