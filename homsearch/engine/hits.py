@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -120,6 +121,14 @@ class Hit:
     def __repr__(self) -> str:
         region = f", {self.qstart}-{self.qend}, {self.identity:.0f}% identical" if self.alignment else ""
         return f"<Hit {self.query.id} to {self.target.id}: E={self.evalue:.2g}, q={self.qvalue:.2g}{region}>"
+
+
+def first_rows(hits: Iterable[Hit]) -> dict[int, int]:
+    """For each target's number, the place of its first hit, which has the figures of the pair."""
+    places: dict[int, int] = {}
+    for place, hit in enumerate(hits):
+        places.setdefault(hit.number, place)
+    return places
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from compression import zlib
 from importlib.resources import files
 from typing import Any
 
-from homsearch.engine.hits import Hit, Result
+from homsearch.engine.hits import Hit, Result, first_rows
 from homsearch.index.reader import Index
 from homsearch.options import QVALUE
 from homsearch.report import text
@@ -21,10 +21,10 @@ from homsearch.report.links import links
 from homsearch.report.neighbourhood import neighbourhood
 from homsearch.report.provenance import Provenance
 from homsearch.report.tables import cell, line
+from homsearch.report.tiling import tile
 
 MOST_ROWS = 200
 MAPPED = 40
-SLACK = 0.2  # Alignments often run a little past a domain, so two domains may share this much of the shorter.
 _BEST = ("target", "evalue", "qvalue", "identity", "description")
 _OVERVIEW = ("query", "qlen", "targets", *_BEST, "domains")
 _TAGS = re.compile(r"(?:^| )(?:OS|OX|GN|PE|SV|AC|CL|n|Tax)=.*")  # UniProt and Pfam put these after a name.
@@ -38,18 +38,9 @@ def _row(hit: Hit, columns: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _overlap(a: Hit, b: Hit) -> bool:
-    shared = min(a.qend, b.qend) - max(a.qstart, b.qstart) + 1
-    return shared > SLACK * (min(a.qend - a.qstart, b.qend - b.qstart) + 1)
-
-
-def _domains(hits: Sequence[Hit]) -> list[Hit]:
-    """The best significant regions that do not overlap, in the order of the query."""
-    chosen: list[Hit] = []
-    for hit in sorted(hits, key=lambda hit: -hit.score):
-        if hit.alignment and hit.qvalue <= QVALUE and not any(_overlap(hit, other) for other in chosen):
-            chosen.append(hit)
-    return sorted(chosen, key=lambda hit: hit.qstart)
+def _domains(hits: Sequence[Hit]) -> list[tuple[Hit, int, int]]:
+    significant = [hit for hit in hits if hit.alignment and hit.qvalue <= QVALUE]
+    return tile((hit, hit.qstart, hit.qend) for hit in sorted(significant, key=lambda hit: -hit.score))
 
 
 def _summary(result: Result) -> dict[str, Any]:
@@ -61,7 +52,7 @@ def _summary(result: Result) -> dict[str, Any]:
     cells = [
         *map(cell, (query.id, len(query.sequence), targets)),
         *(cell(best and COLUMNS[name].value(best), COLUMNS[name].style) for name in _BEST),
-        cell(" ".join(f"{hit.target.id}:{hit.qstart}-{hit.qend}" for hit in domains) or None),
+        cell(" ".join(f"{hit.target.id}:{start}-{end}" for hit, start, end in domains) or None),
     ]
     return {
         "id": query.id,
@@ -71,7 +62,7 @@ def _summary(result: Result) -> dict[str, Any]:
         "targets": targets,
         "rows": len(result.hits),
         "best": best and _row(best, _BEST),
-        "domains": [_row(hit, ("target", "qvalue", "qstart", "qend")) for hit in domains],
+        "domains": [_row(hit, ("target", "qvalue")) | {"qstart": a, "qend": b} for hit, a, b in domains],
         "line": line(cells, "\t"),
     }
 
@@ -79,10 +70,7 @@ def _summary(result: Result) -> dict[str, Any]:
 def _details(result: Result, index: Index | None) -> dict[str, Any]:
     """What a query's own view shows. `targets` and `mapped` are numbers of rows."""
     hits = result.hits[:MOST_ROWS]
-    first_rows: dict[int, int] = {}
-    for row, hit in enumerate(hits):
-        first_rows.setdefault(hit.number, row)
-    targets = list(first_rows.values())
+    targets = list(first_rows(hits).values())
     mapped = [row for row in targets if hits[row].distance is not None][:MAPPED]
     places = []
     if mapped and index and index.has_vectors:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from homsearch.engine.hits import Hit, Result
+from homsearch.engine.hits import Hit, Result, first_rows
 from homsearch.engine.searcher import Searcher, Stored
 from homsearch.index.manifest import OWN_MODEL
 from homsearch.index.reader import Index, index_among
@@ -24,13 +24,11 @@ type Hits = dict[int, dict[int, Hit]]  # By the query's number, then the target'
 
 def _down_to(result: Result, floor: float | None) -> dict[int, Hit]:
     """The first row of each target that scores `floor` or more. By default, those that tie for the best."""
-    first_rows: dict[int, Hit] = {}
-    for hit in result.hits:
-        first_rows.setdefault(hit.number, hit)
+    hits = result.hits
     return {
-        number: hit
-        for number, hit in first_rows.items()
-        if hit.score >= (result.hits[0].score if floor is None else floor)
+        number: hits[row]
+        for number, row in first_rows(hits).items()
+        if hits[row].score >= (hits[0].score if floor is None else floor)
     }
 
 

@@ -103,7 +103,7 @@ def test_text_stays_text_on_the_page_and_in_downloads(opened, tmp_path):
     page.select_option("#which", "1")
     rows = list(csv.DictReader(downloaded(page, "#save-overview").splitlines(), delimiter="\t"))
     assert [(row["query"], row["domains"]) for row in rows] == [
-        ("receptor", "101m_A:1-105 7tm_1:101-200"),
+        ("receptor", "101m_A:1-100 7tm_1:101-200"),
         ("'=cmd", "<b>t</b>:1-50"),
     ]
     page.click("#queries a >> text==cmd")

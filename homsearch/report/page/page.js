@@ -5,7 +5,8 @@ const STRONGEST = -12;  // Smaller E-values are drawn at this power of ten.
 const byId = id => document.getElementById(id);
 const count = number => number.toLocaleString("en");
 const scale = (a, b, from, to) => x => from + (to - from) * (x - a) / (b - a || 1);
-const figure = value => value > 0 && value < 0.001 ? value.toExponential(1) : value ?? "NA";
+const figure = value => typeof value === "number" && value > 0 && value < 0.001 ? value.toExponential(1) : value ?? "NA";
+const tenths = value => value?.toFixed(1) ?? "NA";
 
 async function unpack(name) {
   const packed = await fetch(`data:;base64,${byId(`data-${name}`).textContent}`);
@@ -55,7 +56,7 @@ function drawDomains(parent, query) {
 }
 
 // A table that is sorted by a click on a heading. A column has a title, a value to sort by, and maybe its
-// own way to draw a cell.
+// own way to format that value or to draw a cell.
 class Table {
   constructor(id, columns, onSort) {
     this.columns = columns;
@@ -86,8 +87,8 @@ class Table {
 
   addRow(item, attributes) {
     const row = add(this.body, "tr", attributes);
-    for (const {kind = "number", value, draw} of this.columns) {
-      const cell = add(row, "td", {class: kind}, draw ? "" : figure(value(item)));
+    for (const {kind = "number", value, format = figure, draw} of this.columns) {
+      const cell = add(row, "td", {class: kind}, draw ? "" : format(value(item)));
       draw?.(cell, item);
     }
     return row;
@@ -128,7 +129,7 @@ const overview = new Table("queries", [
   {title: "Best hit", kind: "words", value: ({best}) => best && (best.name || best.target), draw: drawBest},
   {title: "q-value", value: query => query.best?.qvalue},
   {title: "E-value", value: query => query.best?.evalue},
-  {title: "Identity", value: query => query.best?.identity},
+  {title: "Identity", value: query => query.best?.identity, format: tenths},
   {title: "Targets", value: query => query.targets},
 ], listQueries);
 
@@ -161,10 +162,12 @@ function drawTarget(cell, hit) {
   addLinks(cell, hit.links);
 }
 
-const numbers = ["qvalue", "evalue", "score", "identity", "qstart", "qend", "tstart", "tend", "tlen"];
+const plain = title => ({title, value: hit => hit[title]});
 const hitTable = new Table("hits", [
   {title: "target", kind: "text", value: hit => hit.target, draw: drawTarget},
-  ...numbers.map(title => ({title, value: hit => hit[title]})),
+  ...["qvalue", "evalue"].map(plain),
+  ...["score", "identity"].map(title => ({...plain(title), format: tenths})),
+  ...["qstart", "qend", "tstart", "tend", "tlen"].map(plain),
   {title: "description", kind: "words", value: hit => hit.description},
 ], drawHits);
 
