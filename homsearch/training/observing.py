@@ -65,7 +65,7 @@ def observe(
     progress: Progress,
 ) -> Observations:
     """Search with each query, with its predicted profile and without. `truths` relates it to every target."""
-    options = Options(qvalue=1)
+    options = Options()
 
     def search(number: int) -> tuple[list[tuple[bool, str, Table]], float]:
         query, truth, rows = queries[number], truths(number).copy(), []
