@@ -8,8 +8,9 @@ from scipy import optimize, special, stats
 from homsearch.stats.calibration import Curve, Features
 
 KNOTS = (0.02, 0.3, 0.65, 0.88, 0.97, 0.995)  # The quantiles of a measurement at which its curve may bend.
-SMOOTHING = 1e-4  # The cost of a bend.
+SMOOTHING = 1e-3  # The cost of a bend.
 TAIL_SIZE = 600  # The highest scores of a null, to which its Weibull tail is fitted.
+LAST_SEEN = 2  # The rank of the highest score that a tail is trusted up to.
 BRIDGE = 2.0  # At a rate this far below the last that a sample shows, a search misses few.
 SHAPES = (0.5, 1.0)  # The tail is read far beyond the sample, so it may not be lighter than exponential.
 
@@ -63,7 +64,11 @@ def tail_rates(scores: np.ndarray, pairs: float, grid: np.ndarray) -> np.ndarray
     shape = np.clip(stats.weibull_min.fit(excess, floc=0)[0], *SHAPES)
     scale = np.mean(excess**shape) ** (1 / shape)  # The likeliest for that shape.
     counts = len(rising) - np.searchsorted(rising, grid.clip(max=threshold), side="right")
-    return np.log(counts.clip(1) / pairs) - ((grid - threshold).clip(0) / scale) ** shape
+    rates = np.log(counts.clip(1) / pairs) - ((grid - threshold).clip(0) / scale) ** shape
+    # A score is a log-odds, and the rate of log-odds falls at least as fast as they rise. That bounds a
+    # heavy tail where the sample no longer speaks.
+    last = rising[-min(LAST_SEEN, size)]
+    return np.where(grid > last, np.minimum(rates, np.interp(last, grid, rates) - (grid - last)), rates)
 
 
 def fit_null(
