@@ -22,7 +22,7 @@ from homsearch.cli.shared import (
     Threads,
 )
 from homsearch.options import COVERAGE, DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, QVALUE
-from homsearch.report.columns import Format
+from homsearch.report.columns import ALIGNMENTS, Format
 from homsearch.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,20 +44,37 @@ AsSet = Annotated[
         help="One query from all sequences of a file, or one from each. Default: --as-set for an alignment.",
     ),
 ]
+Enrich = Annotated[
+    Path | None,
+    Option(metavar="DATABASE", help="Search with each query's relatives from this large index or file."),
+]
 FormatName = Annotated[
     Format | None, Option("--format", help="Default: by the output's name; table at a terminal; else tsv.")
 ]
+MaxIdentity = Annotated[
+    float | None,
+    Option(
+        metavar="PERCENT",
+        help="In a3m, afa and stockholm, leave out a row more identical than this to an earlier one.",
+    ),
+]
+Side = Annotated[Path, Argument(help="Proteins, or an index.")]
 Columns = Annotated[str | None, Option(metavar="A,B", help="Columns to write; +A,B adds to the usual ones.")]
 
 
 def _writer(
-    output: Path | None, kind: Format | None, columns: str | None, force: bool, inputs: Sequence[object]
+    output: Path | None,
+    kind: Format | None,
+    columns: str | None,
+    force: bool,
+    inputs: Sequence[object],
+    max_identity: float | None = None,
 ) -> ResultWriter:
     from homsearch.report.output import ResultWriter
 
     if kind is None and output is None and prints_to_terminal():
         kind = "table"
-    return ResultWriter(output, kind, columns, force, inputs)
+    return ResultWriter(output, kind, columns, force, inputs, max_identity=max_identity)
 
 
 def query(
@@ -78,8 +95,10 @@ def query(
     min_coverage: Coverage = MIN_COVERAGE,
     no_self: NoSelf = False,
     as_set: AsSet = None,
+    enrich: Enrich = None,
     kind: FormatName = None,
     columns: Columns = None,
+    max_identity: MaxIdentity = None,
     output: Output = None,
     force: Overwrite = False,
     device: Device = DEVICE,
@@ -87,12 +106,12 @@ def query(
     scheduler: Scheduler = None,
 ) -> None:
     """Search an index for homologs."""
-    writer = _writer(output, kind, columns, force, queries)
+    writer = _writer(output, kind, columns, force, [*queries, enrich], max_identity)
     writer.write(
         homsearch.query(
             queries, index=index, qvalue=qvalue, evalue=evalue, effort=effort,
             iterations=iterations, max_hits=max_hits, min_coverage=min_coverage, no_self=no_self,
-            as_set=as_set, device=device, threads=threads, scheduler=scheduler, progress=Meter,
+            as_set=as_set, enrich=enrich, device=device, threads=threads, scheduler=scheduler, progress=Meter,
         )
     )  # fmt: skip
 
@@ -109,29 +128,34 @@ def search(
     min_coverage: Coverage = MIN_COVERAGE,
     no_self: NoSelf = False,
     as_set: AsSet = None,
+    enrich: Enrich = None,
     kind: FormatName = None,
     columns: Columns = None,
+    max_identity: MaxIdentity = None,
     output: Output = None,
     force: Overwrite = False,
     device: Device = DEVICE,
     threads: Threads = None,
 ) -> None:
     """Search a file in one step, keeping no index."""
-    writer = _writer(output, kind, columns, force, [queries, database])
+    writer = _writer(output, kind, columns, force, [queries, database, enrich], max_identity)
     writer.write(
         homsearch.search(
             queries, database, model=model, qvalue=qvalue, evalue=evalue, effort=effort,
             iterations=iterations, max_hits=max_hits, min_coverage=min_coverage, no_self=no_self,
-            as_set=as_set, device=device, threads=threads, progress=Meter,
+            as_set=as_set, enrich=enrich, device=device, threads=threads, progress=Meter,
         )
     )  # fmt: skip
 
 
 def rbh(
-    a: File,
-    b: File,
+    a: Side,
+    b: Side,
     model: ModelName = MODEL,
     qvalue: Annotated[float, Option(help="Highest q-value, in both directions.")] = QVALUE,
+    co_orthologs: Annotated[
+        bool, Option("--co-orthologs", help="Also pair the copies that arose after the two species split.")
+    ] = False,
     effort: EffortLevel = EFFORT,
     kind: FormatName = None,
     columns: Columns = None,
@@ -142,13 +166,14 @@ def rbh(
 ) -> None:
     """List reciprocal best hits between two proteomes."""
     writer = _writer(output, kind, columns, force, [a, b])
-    if writer.format in ("html", "a3m"):
+    if writer.format in ("html", *ALIGNMENTS):
         raise InputError(f"rbh lists pairs, which the {writer.format} format does not suit; use tsv")
     writer.write(
         homsearch.rbh(
-            a, b, qvalue=qvalue, effort=effort, model=model, device=device, threads=threads, progress=Meter
+            a, b, qvalue=qvalue, co_orthologs=co_orthologs, effort=effort, model=model, device=device,
+            threads=threads, progress=Meter,
         )
-    )
+    )  # fmt: skip
 
 
 def cluster(

@@ -67,6 +67,9 @@ class Index:
         self.has_vectors = all(part.manifest.has_vectors for part in self.parts)
         self.owner: object = None  # Keeps a temporary folder alive.
 
+    def __repr__(self) -> str:
+        return f"<Index {', '.join(map(str, self.folders))}: {len(self.database):,} proteins>"
+
     @staticmethod
     def _kept(shard: Shard, kept: np.ndarray) -> Shard:
         if kept.all():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from homsearch.engine.enriching import EnrichingSearcher
 from homsearch.engine.on_demand import BUDGET
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.build import build_index
@@ -14,6 +15,7 @@ from homsearch.io.sequences import Sources, as_list
 from homsearch.models.model import model_aligns
 from homsearch.options import DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, Effort, Options
 from homsearch.report.found import Results
+from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages
 
 Place = str | Path | Index | Sequence[str | Path | Index] | None
@@ -37,6 +39,26 @@ def _read(queries: Sources | Index, as_set: bool | None) -> tuple[Queries, list[
     return _read(index, as_set) if index else (read_queries(listed, as_set=as_set), listed)
 
 
+def _open_large(
+    enrich: str | Path | Index | None, model: str | Path, progress: Stages
+) -> tuple[Index | None, list[object]]:
+    """The database to gather relatives from, and its sources. A file is indexed with `model`."""
+    if enrich is None:
+        return None, []
+    if index := enrich if isinstance(enrich, Index) else index_among(enrich):
+        return index, [*index.sources]
+    index = temporary_index(
+        enrich, model=model, vectors=False, device=DEVICE, threads=None, progress=progress
+    )
+    return index, [enrich]
+
+
+def _searcher(index: Index, large: Index | None, device: str, threads: int | None) -> Searcher:
+    if large:
+        return EnrichingSearcher(index, large, device=device, threads=threads)
+    return Searcher(index, device=device, threads=threads)
+
+
 def query(
     queries: Sources | Index,
     *,
@@ -49,6 +71,7 @@ def query(
     min_coverage: float = MIN_COVERAGE,
     no_self: bool = False,
     as_set: bool | None = None,
+    enrich: str | Path | Index | None = None,
     device: str = DEVICE,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -74,6 +97,8 @@ def query(
         min_coverage: The least share of the query that a hit spans, from 0 to 1.
         no_self: Leave out a target with the query's identifier and sequence.
         as_set: Make one query of each file. By default, only an alignment is one query.
+        enrich: A large database: an index, a downloaded one's name, or a file. Each query's relatives are
+            gathered from it, and the search is made with that family.
         scheduler: The address of a Dask cluster to search on.
 
     Raises:
@@ -84,10 +109,16 @@ def query(
         qvalue=qvalue, evalue=evalue, effort=effort, iterations=iterations, max_hits=max_hits,
         min_coverage=min_coverage, no_self=no_self,
     )  # fmt: skip
+    if enrich is not None and scheduler:
+        raise InputError("--enrich runs on one machine; drop it or --scheduler")
     read, sources = _read(queries, as_set)
-    searcher = Searcher(open_index(index), device=device, threads=threads)
+    opened = open_index(index)
+    large, large_sources = _open_large(
+        enrich, (opened.model.kind.aligns and opened.model.name) or MODEL, progress
+    )
+    searcher = _searcher(opened, large, device, threads)
     results = Results(searcher, read, options, progress, scheduler)
-    results.inputs = [*sources, *searcher.index.sources]
+    results.inputs = [*sources, *opened.sources, *large_sources]
     return results
 
 
@@ -123,6 +154,7 @@ def search(
     min_coverage: float = MIN_COVERAGE,
     no_self: bool = False,
     as_set: bool | None = None,
+    enrich: str | Path | Index | None = None,
     device: str = DEVICE,
     threads: int | None = None,
     progress: Stages = no_stages,
@@ -140,12 +172,13 @@ def search(
     read, sources = _read(queries, as_set)
     database = as_list(database)
     aligns = model_aligns(model)
+    large, large_sources = _open_large(enrich, model if aligns else MODEL, progress)
     how: dict[str, Any] = {"device": device, "threads": threads, "progress": progress}
     index = temporary_index(database, model=model, vectors=effort == "full" or not aligns, **how)
     if effort == "normal" and not index.has_vectors and index.database.residues <= BUDGET:
         scratch = index.owner  # One query might have all of so small a database embedded.
         index = build_index(index.folder, vectors=True, **how)
         index.owner = scratch
-    results = Results(Searcher(index, device=device, threads=threads), read, options, progress)
-    results.inputs = [*sources, *database]
+    results = Results(_searcher(index, large, device, threads), read, options, progress)
+    results.inputs = [*sources, *database, *large_sources]
     return results
