@@ -7,6 +7,7 @@ overview, the table of all hits, and one block for each query.
 import base64
 import json
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from compression import zlib
 from importlib.resources import files
@@ -92,27 +93,31 @@ def _json_block(name: str, content: object) -> str:
     return _block(name, zlib.compress(json.dumps(content, separators=(",", ":")).encode()))
 
 
-def _template() -> list[str]:
-    """The page before and after its data."""
+def _template() -> str:
     page, style, script = (
         (files("homsearch.report") / "page" / name).read_text(encoding="utf-8")
         for name in ("page.html", "page.css", "page.js")
     )
-    return page.replace("/* page.css */", style).replace("/* page.js */", script).split("<!-- data -->")
+    return page.replace("/* page.css */", style).replace("/* page.js */", script)
 
 
 def report(results: Iterable[Result], index: Index | None, provenance: Provenance) -> Iterator[str]:
     """Without an `index` that has vectors, the page has no maps."""
-    before, after = _template()
-    yield before
+    top, script, end = _template().split("<!-- data -->")
     queries = []
     packer = zlib.compressobj()
     table = bytearray()
-    for number, result in enumerate(results):
-        queries.append(_summary(result))
-        table += packer.compress("".join(text.rows([result], DEFAULT)).encode(errors="replace"))
-        yield _json_block(str(number), _details(result, index))
+    # The overview is known last but is written first, so that it shows while the rest is still loading.
+    with tempfile.TemporaryFile("w+", encoding="ascii") as details:
+        for number, result in enumerate(results):
+            queries.append(_summary(result))
+            table += packer.compress("".join(text.rows([result], DEFAULT)).encode(errors="replace"))
+            details.write(_json_block(str(number), _details(result, index)))
+        headers = {"overview": line(_OVERVIEW, "\t"), "hits": line(DEFAULT, "\t")}
+        yield top
+        yield _json_block("overview", {"queries": queries, "headers": headers, "provenance": provenance})
+        yield script
+        details.seek(0)
+        yield from details
     yield _block("hits", bytes(table) + packer.flush())
-    headers = {"overview": line(_OVERVIEW, "\t"), "hits": line(DEFAULT, "\t")}
-    yield _json_block("overview", {"queries": queries, "headers": headers, "provenance": provenance})
-    yield after
+    yield end

@@ -133,7 +133,9 @@ def rbh(
     """
     # One round, as an average of the hits would blur orthologs with paralogs.
     options = Options(qvalue=qvalue, effort=effort, iterations=1)
-    sides, sources = zip(_side(a), _side(b), strict=True)
+    side_a, sources_a = _side(a)
+    side_b, sources_b = _side(b)
+    sides = side_a, side_b
     model = _model_for([side for side in sides if isinstance(side, Index)], model)
     kind = load_model(model).kind
     if kind.learns_from_database:
@@ -159,4 +161,4 @@ def rbh(
     results = (
         Result(first.index.database.protein(number), [*hits.values()]) for number, hits in pairs.items()
     )
-    return ResultList(results, [*sources[0], *sources[1]], provenance(second.index, options))
+    return ResultList(results, [*sources_a, *sources_b], provenance(second.index, options))

@@ -72,6 +72,13 @@ def test_hits_as_a_multiple_alignment(written, format, reader):
         rows(max_identity=0.9)
 
 
+@pytest.mark.skipif(not shutil.which("hmmbuild"), reason="needs HMMER")
+def test_hmmbuild_reads_our_stockholm(written, tmp_path):
+    path = written([Result(HIT.query, [HIT, HIT])] * 2, "stockholm")
+    subprocess.run(["hmmbuild", "--amino", "--hand", tmp_path / "hmm", path], check=True, capture_output=True)
+    assert (tmp_path / "hmm").read_text().count("LENG  9\n") == 2
+
+
 def test_a_users_stockholm_file_is_kept(written, tmp_path):
     (tmp_path / "out.stockholm").write_text("# STOCKHOLM 1.0\na MKV\n//\n")
     with pytest.raises(homsearch.OutputError, match="holds sequences"):

@@ -9,6 +9,9 @@ const figure = value => typeof value === "number" && value > 0 && value < 0.001 
 const tenths = value => value?.toFixed(1) ?? "NA";
 
 async function unpack(name) {
+  if (name !== "overview" && document.readyState === "loading") {  // The other blocks follow this script.
+    await new Promise(resolve => addEventListener("DOMContentLoaded", resolve));
+  }
   const packed = await fetch(`data:;base64,${byId(`data-${name}`).textContent}`);
   return new Response(packed.body.pipeThrough(new DecompressionStream("deflate")));
 }
