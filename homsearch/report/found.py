@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from homsearch.engine import results
+from homsearch.engine.enriching import EnrichingSearcher
 from homsearch.engine.hits import Result
 from homsearch.report.columns import COLUMNS, choose_columns
 from homsearch.report.provenance import Provenance, database_of, provenance
@@ -26,7 +27,10 @@ class Results(results.Results, Found):
 
     @property
     def provenance(self) -> Provenance:
-        return provenance(self.searcher.index, self.options)
+        found = provenance(self.searcher.index, self.options)
+        if isinstance(self.searcher, EnrichingSearcher):
+            found["Enriched from"] = database_of(self.searcher.gatherer.index)
+        return found
 
     def __repr__(self) -> str:
         return f"<Results for {len(self):,} queries in {database_of(self.searcher.index)}>"

@@ -94,6 +94,12 @@ def test_outputs_record_the_search(written, small, proteins, format):
     assert all(words in text for words in (*expected, "--qvalue 0.01 --effort quick", "--no-self"))
 
 
+def test_enrichment_is_recorded(small):
+    assert (
+        homsearch.query(TARGET, index=small, enrich=small).provenance["Enriched from"].startswith(small.name)
+    )
+
+
 @pytest.mark.parametrize("content", ["", "\n\n", "\ufeff"])
 def test_an_empty_chunk_gives_an_empty_result(written, small, tmp_path, content):
     chunk = tmp_path / "chunk.fa"
