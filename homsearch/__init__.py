@@ -19,34 +19,49 @@ if TYPE_CHECKING:
     from homsearch.index.build import add_to_index, build_index, merge_indexes
     from homsearch.index.info import info
     from homsearch.index.reader import Index
+    from homsearch.io.downloads import DownloadError
     from homsearch.report.found import Results
     from homsearch.report.output import write_results
+    from homsearch.report.progress import progress_bar
     from homsearch.training.calibrating import calibrate
     from homsearch.training.train import train
+    from homsearch.workflows.annotation.domain_calls import Domain, domains
+    from homsearch.workflows.annotation.naming import Annotation, annotate
+    from homsearch.workflows.catalog import DatabaseInfo, list_databases
+    from homsearch.workflows.databases import get_database
     from homsearch.workflows.export import embed
-    from homsearch.workflows.families import cluster, rbh
+    from homsearch.workflows.families import cluster
     from homsearch.workflows.homolog_sets import homolog_sets
     from homsearch.workflows.maps import draw_map
+    from homsearch.workflows.orthologs import rbh
     from homsearch.workflows.searching import query, search
 
 __version__ = "0.4.0"
 __all__ = [
-    "BadIndexError", "Hit", "HomsearchError", "Index", "InputError", "ModelError", "OutputError",
-    "ProgramError", "Protein", "Result", "Results", "add_to_index", "benchmark", "build_index", "calibrate",
-    "cluster", "draw_map", "embed", "homolog_sets", "info", "merge_indexes", "query", "rbh", "search",
-    "train", "write_results",
+    "Annotation", "BadIndexError", "DatabaseInfo", "Domain", "DownloadError", "Hit", "HomsearchError",
+    "Index", "InputError", "ModelError", "OutputError", "ProgramError", "Protein", "Result", "Results",
+    "add_to_index", "annotate", "benchmark", "build_index", "calibrate", "cluster", "domains", "draw_map",
+    "embed", "get_database", "homolog_sets", "info", "list_databases", "merge_indexes", "progress_bar",
+    "query", "rbh", "search", "train", "write_results",
 ]  # fmt: skip
 
 # Imported on first use, so that `homsearch --help` does not wait for torch.
 _HOMES = {
+    "io.downloads": ["DownloadError"],
+    "workflows.catalog": ["DatabaseInfo", "list_databases"],
+    "workflows.databases": ["get_database"],
+    "workflows.annotation.naming": ["Annotation", "annotate"],
+    "workflows.annotation.domain_calls": ["Domain", "domains"],
     "workflows.homolog_sets": ["homolog_sets"],
     "evaluate.benchmark": ["benchmark"],
     "workflows.export": ["embed"],
     "workflows.maps": ["draw_map"],
-    "workflows.families": ["cluster", "rbh"],
+    "workflows.families": ["cluster"],
+    "workflows.orthologs": ["rbh"],
     "engine.hits": ["Hit", "Result"],
     "index.build": ["add_to_index", "build_index", "merge_indexes"],
     "index.reader": ["Index"],
+    "report.progress": ["progress_bar"],
     "report.found": ["Results"],
     "index.info": ["info"],
     "workflows.searching": ["query", "search"],

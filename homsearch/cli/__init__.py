@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import homsearch
-from homsearch.cli import indexing, interpreting, modelling, process, searching
+from homsearch.cli import annotating, databases, indexing, interpreting, modelling, process, searching
 from homsearch.cli.console import Command, Messages, Quiet
 from homsearch.runtime.errors import HomsearchError, is_out_of_memory
 
@@ -21,12 +21,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    annotating.annotate, annotating.domains,
     indexing.build_index, searching.query, searching.search, searching.rbh, searching.cluster,
     indexing.add, indexing.merge, indexing.info, modelling.benchmark, modelling.train,
     modelling.calibrate, modelling.homolog_sets, interpreting.embed,
 ):  # fmt: skip
     app.command(cls=Command)(command)
 app.command("map", cls=Command)(interpreting.draw_map)
+app.add_typer(databases.databases, name="databases")
 app.add_typer(interpreting.interpret, name="interpret")
 
 

@@ -1,0 +1,1 @@
+"""From hits to answers: a name for each protein, and its domains."""

@@ -1,0 +1,29 @@
+"""Defaults and outputs of `annotate` and `domains`. The command line imports this, so it stays light."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from homsearch.report.destination import Destination
+
+NAME_DATABASE = "swissprot"
+DOMAIN_DATABASE = "pfam"
+DomainFormat = Literal["table", "gff", "architecture"]
+GENOME_SUFFIXES = {
+    "GenBank": (".gbk", ".gb", ".gbff", ".gbf", ".genbank"),
+    "EMBL": (".embl",),
+    "GFF3": (".gff", ".gff3"),
+}
+
+
+def genome_format(destination: Destination) -> str | None:
+    """The format that an output's name asks for, if it is no table."""
+    return next((kind for kind, suffixes in GENOME_SUFFIXES.items() if destination.suffix in suffixes), None)
+
+
+def write_records(records: Sequence[Any], destination: Destination) -> None:
+    """A table with a column for each field of these dataclasses."""
+    from homsearch.report.tables import write_table
+
+    write_table([asdict(record) for record in records], destination)
