@@ -15,8 +15,7 @@ import homsearch
 from homsearch import InputError, OutputError, Protein
 from homsearch.cli import app
 from homsearch.engine.searcher import Searcher
-from homsearch.workflows.annotation.matches import Match, run_qvalues
-from homsearch.workflows.annotation.tiling import tile
+from homsearch.workflows.annotation.matches import Match, run_qvalues, without_overlaps
 from homsearch.workflows.annotation.voting import choose_name
 
 CARRIER = "MSTIEERVKKIIGEQLGVKQEEVTNNASFVEDLGADSLDTVELVMALEEEFDTEIPDEEAEKITTVQAAIDYINGHQA"
@@ -64,7 +63,9 @@ def test_unnamed_hits_name_nothing():
 
 def test_tiling_trims_neighbours_and_drops_rivals():
     spans = [(1, 100), (5, 95), (91, 200), (1, 300), (250, 290)]
-    tiles = tile(match("x", start=start, end=end, score=99 - k) for k, (start, end) in enumerate(spans))
+    tiles = without_overlaps(
+        match("x", start=start, end=end, score=99 - k) for k, (start, end) in enumerate(spans)
+    )
     assert [(one.start, one.end) for one in tiles] == [(1, 100), (101, 200), (250, 290)]
 
 
@@ -177,8 +178,9 @@ def test_outputs_that_would_lose_something_are_refused(genome, reference, tmp_pa
         homsearch.annotate(genome, database=[])
 
 
-def test_an_empty_chunk_gives_an_empty_result(reference):
-    assert homsearch.annotate(io.StringIO(""), database=reference) == []
+def test_an_empty_chunk_gives_an_empty_result(reference, tmp_path):
+    assert homsearch.annotate(io.StringIO(""), database=reference, output=tmp_path / "a.csv") == []
+    assert (tmp_path / "a.csv").read_text().startswith("query,product,")
 
 
 def test_domains_do_not_overlap(classified, reference, tmp_path):

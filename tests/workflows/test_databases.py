@@ -180,6 +180,20 @@ def test_a_damaged_or_missing_file_changes_nothing(server):
     assert old in homsearch.list_databases() and description().startswith("Acyl")
 
 
+def test_a_build_that_is_stopped_leaves_the_old_release(server):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    old = server.get()
+    with open("mine.fa", "w") as file:
+        file.write(f">u Ubiquitin\n{UBIQUITIN}\n")
+    with pytest.raises(KeyboardInterrupt):
+        homsearch.get_database("swissprot", files="mine.fa", progress=lambda stage: interrupt)
+    assert old in homsearch.list_databases() and description().startswith("Acyl")
+    assert homsearch.get_database("swissprot", files="mine.fa").release is None
+    assert description() == "Ubiquitin"
+
+
 def test_the_same_release_is_not_downloaded_again(server):
     old = server.get()
     server.model = None

@@ -17,8 +17,7 @@ from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages
 from homsearch.workflows.annotation.evidence import Databases, Evidence, files_of, open_references
 from homsearch.workflows.annotation.formats import DOMAIN_DATABASE, DomainFormat, genome_format, write_records
-from homsearch.workflows.annotation.matches import run_qvalues
-from homsearch.workflows.annotation.tiling import tile
+from homsearch.workflows.annotation.matches import run_qvalues, without_overlaps
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def call_domains(genes: Sequence[Gene], evidence: Evidence, qvalue: float) -> di
     calls = [
         (gene, match)
         for gene in genes
-        for match in tile(match for match in evidence[gene.sequence] if match.kind != "protein")
+        for match in without_overlaps(match for match in evidence[gene.sequence] if match.kind != "protein")
     ]
     found: dict[str, list[Domain]] = {gene.id: [] for gene in genes}
     qvalues = run_qvalues([match.evalue for _, match in calls], len(genes))
@@ -133,6 +132,6 @@ def domains(
     elif format == "gff" or (format is None and genome_format(destination) == "GFF3"):
         destination.write(_gff(calls, [provenance(one.searcher.index, options) for one in references]))
     else:
-        write_records(calls, destination)
+        write_records(Domain, calls, destination)
     evidence.journal.discard()
     return calls

@@ -23,8 +23,7 @@ from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, ordered_map
 from homsearch.runtime.places import named_index
 from homsearch.workflows.annotation.journal import Journal
-from homsearch.workflows.annotation.matches import Kind, Match
-from homsearch.workflows.annotation.tiling import tile
+from homsearch.workflows.annotation.matches import Kind, Match, without_overlaps
 from homsearch.workflows.annotation.voting import SURE_EVALUE, choose_name
 from homsearch.workflows.searching import temporary_index
 
@@ -172,5 +171,5 @@ class Evidence:
         )
         matches = (Match.of(hit, reference.name, reference.kind, databases) for hits in rows for hit in hits)
         if reference.kind != "protein":
-            return tile(match for match in matches if match.evalue <= highest)
+            return without_overlaps(match for match in matches if match.evalue <= highest)
         return list(islice((match for k, match in enumerate(matches) if match.name or k == 0), VOTERS))

@@ -1,7 +1,7 @@
 """Defaults and outputs of `annotate` and `domains`. The command line imports this, so it stays light."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -22,8 +22,11 @@ def genome_format(destination: Destination) -> str | None:
     return next((kind for kind, suffixes in GENOME_SUFFIXES.items() if destination.suffix in suffixes), None)
 
 
-def write_records(records: Sequence[Any], destination: Destination) -> None:
-    """A table with a column for each field of these dataclasses."""
+def write_records(kind: type, records: Sequence[Any], destination: Destination) -> None:
+    """A table with a column for each field of the dataclass `kind`, and a header even if it is empty."""
     from homsearch.report.tables import write_table
 
-    write_table([asdict(record) for record in records], destination)
+    if records or destination.suffix in (".json", ".jsonl"):
+        write_table([asdict(record) for record in records], destination)
+    else:
+        write_table([{field.name: field.name for field in fields(kind)}], destination, header=False)

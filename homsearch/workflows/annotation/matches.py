@@ -1,7 +1,7 @@
 """A hit, reduced to what naming needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from homsearch.engine.hits import Hit
 from homsearch.io.headers import parse_header
 from homsearch.io.products import gene_symbol, tidied
+from homsearch.report.tiling import tile
 
 Kind = Literal["protein", "family", "domain"]  # What a database's targets are.
 
@@ -60,6 +61,12 @@ class Match:
 def strongest_first(match: Match) -> tuple[float, float]:
     """A sorting key. E-values of close homologs underflow to 0, where scores still differ."""
     return match.evalue, -match.score
+
+
+def without_overlaps(matches: Iterable[Match]) -> list[Match]:
+    """The strongest match for each part of the query, in the sequence's order."""
+    tiles = tile((match, match.start, match.end) for match in sorted(matches, key=strongest_first))
+    return [replace(match, start=start, end=end) for match, start, end in tiles]
 
 
 def run_qvalues(evalues: Sequence[float], proteins: int) -> list[float]:

@@ -203,7 +203,7 @@ def annotate(
             changes = {gene.place: _qualifiers(gene, row) for gene, row in pairs if _is_new(row)}
             destination.write(file.rewritten(changes))
         else:
-            write_records(rows, destination)
+            write_records(Annotation, rows, destination)
     evidence.journal.discard()
     _summarize(genes, rows)
     return rows
