@@ -6,7 +6,6 @@ overview, the table of all hits, and one block for each query.
 
 import base64
 import json
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from compression import zlib
@@ -15,6 +14,7 @@ from typing import Any
 
 from homsearch.engine.hits import Hit, Result, first_rows
 from homsearch.index.reader import Index
+from homsearch.io.headers import parse_header
 from homsearch.options import QVALUE
 from homsearch.report import text
 from homsearch.report.columns import COLUMNS, DEFAULT
@@ -28,13 +28,11 @@ MOST_ROWS = 200
 MAPPED = 40
 _BEST = ("target", "evalue", "qvalue", "identity", "description")
 _OVERVIEW = ("query", "qlen", "targets", *_BEST, "domains")
-_TAGS = re.compile(r"(?:^| )(?:OS|OX|GN|PE|SV|AC|CL|n|Tax)=.*")  # UniProt and Pfam put these after a name.
 
 
 def _row(hit: Hit, columns: Sequence[str]) -> dict[str, Any]:
-    name = _TAGS.sub("", hit.target.description)
     return {column: COLUMNS[column].rounded(hit) for column in columns} | {
-        "name": name,
+        "name": parse_header(hit.target).name,
         "links": links(hit.target),
     }
 

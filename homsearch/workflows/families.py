@@ -5,7 +5,6 @@ import heapq
 from homsearch.engine.searcher import Searcher, Stored
 from homsearch.options import COVERAGE, EFFORT, QVALUE, Effort, Options
 from homsearch.runtime.parallel import Stages, no_stages
-from homsearch.workflows.orthologs import rbh as rbh
 from homsearch.workflows.searching import Place, open_index
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from homsearch import Hit, Protein, Result
 from homsearch.report.links import links
 
 MARKUP = "</script><script>document.title='run'</script><img src=x>"
+NAME = MARKUP.removesuffix(" src=x>")  # In a header, ` src=` starts a field.
 SEQUENCE = "MKVLADHWPE" * 20
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 FLAGS += ["--disable-component-update", "--disable-sync"]
@@ -82,7 +84,7 @@ def downloaded(page, button):
 def test_the_overview_filters_sorts_and_draws_domains(opened):
     page = opened(RESULTS)
     assert listed(page) == ["receptor", "orphan", "=cmd"]
-    assert page.locator("#queries .domain").all_text_contents() == ["Myoglobin", "7tm_1", MARKUP]
+    assert page.locator("#queries .domain").all_text_contents() == ["Myoglobin", "7tm_1", NAME]
     assert page.get_attribute("#queries a.entry", "href").endswith("/entry/pfam/PF00001/")
     page.click("#queries th >> text=q-value")
     assert listed(page) == ["=cmd", "receptor", "orphan"]
@@ -120,6 +122,12 @@ def test_many_queries_are_drawn_a_page_at_a_time(opened):
     page = opened([result(f"q{k}") for k in range(150)])
     page.click("#later")
     assert listed(page) == [f"q{k}" for k in range(100, 150)] and page.is_disabled("#later")
+
+
+def test_a_hit_without_an_alignment(opened):
+    whole = replace(RESULTS[0].hits[0], path=None)
+    page = opened([Result(whole.query, [whole])])
+    assert page.locator("#along rect").count() == 1 and not page.locator(".domain").count()
 
 
 def test_no_queries(opened):

@@ -11,7 +11,6 @@ from conftest import QUERIES
 
 import homsearch
 from homsearch import Hit, Protein, Result
-from homsearch.report.progress import progress_bar
 from homsearch.runtime.errors import InputError
 
 PATH = np.array([[1, 0], [2, 1], [5, 2], [6, 4], [7, 5]])
@@ -122,7 +121,7 @@ def test_reprs_are_short(small):
 
 
 def test_a_progress_bar(small, proteins, capsys):
-    list(homsearch.query(proteins[:2], index=small, effort="quick", progress=progress_bar))
+    list(homsearch.query(proteins[:2], index=small, effort="quick", progress=homsearch.progress_bar))
     assert "searching: 100%" in capsys.readouterr().err
 
 
