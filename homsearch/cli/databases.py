@@ -36,7 +36,7 @@ def list_databases() -> None:
 @databases.command(cls=Command)
 def get(
     name: Annotated[str, Argument(help=f"One of {', '.join(DATABASE_NAMES)}.")],
-    more: Annotated[list[Path] | None, Argument(metavar="[--from FILE...]", hidden=True)] = None,
+    more: Annotated[list[Path] | None, Argument(metavar="FILE", hidden=True)] = None,
     files: Annotated[
         list[Path] | None, Option("--from", metavar="FILE...", help="Use these files, and download nothing.")
     ] = None,
