@@ -15,7 +15,7 @@ from homsearch.models.embedding import Embedding
 from homsearch.models.windows import average_windows, window_distance
 from homsearch.options import Options
 from homsearch.stats.calibration import chances
-from homsearch.stats.nearness import USUAL_LETTERS, Nearness, variety
+from homsearch.stats.nearness import Nearness, variety
 from homsearch.stats.scorers import BY_DISTANCE, scorers_of
 from homsearch.stats.tail import Tail
 
@@ -40,9 +40,6 @@ class DistanceRanker:
         features = {
             "nearness": np.log(statistics.clip(1e-3)),
             "query length": np.full(len(targets), np.log(len(sequence))),
-            "variety": np.full(
-                len(targets), variety(sequence) if self.model.kind.takes_regions else USUAL_LETTERS
-            ),
         }
         if observer:
             observer(BY_DISTANCE, targets, features)
@@ -78,11 +75,13 @@ class DistanceRanker:
         """There is one round, whatever the effort and the number of iterations."""
         kind, sequence, embedding = self.model.kind, query.protein.sequence, self._pooled(query)
         evidence = self._nearest(sequence, embedding, observer) if len(embedding.windows) else {}
-        # Regions of few different letters share many of them without being related.
-        worth = min(1, variety(sequence) / USUAL_LETTERS) if kind.takes_regions else 1
         for region in close_homologs(sequence, self.scanner):
-            evidence[region.target] = max(worth * region.evidence, evidence.get(region.target, -np.inf))
-        regions = {target: [Region(target, _NO_PATH, _NO_PATH, own, own)] for target, own in evidence.items()}
+            evidence[region.target] = max(region.evidence, evidence.get(region.target, -np.inf))
+        worth = variety(sequence) if kind.takes_regions else 1
+        regions = {
+            target: [Region(target, _NO_PATH, _NO_PATH, min(own, worth * own), own)]
+            for target, own in evidence.items()
+        }
 
         def distance(number: int) -> float | None:
             windows = self.database.read(number)[1].windows

@@ -15,9 +15,9 @@ USUAL_LETTERS = 10  # Three regions in four use more. Chosen on the training set
 
 
 def variety(sequence: str) -> float:
-    """The effective number of different letters. RGG boxes and the like have few."""
+    """Below 1 for a region of few letters. Such regions, like RGG boxes, look alike without being related."""
     shares = np.array(list(Counter(sequence).values())) / len(sequence)
-    return float(np.exp(-shares @ np.log(shares)))
+    return min(1.0, float(np.exp(-shares @ np.log(shares))) / USUAL_LETTERS)
 
 
 class Nearness:

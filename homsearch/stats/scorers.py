@@ -6,7 +6,6 @@ import numpy as np
 
 from homsearch.models.model import SHIPPED, Model, load_model
 from homsearch.stats.calibration import DOMAIN, Curve, Scorer
-from homsearch.stats.nearness import USUAL_LETTERS
 from homsearch.stats.tail import Tail
 
 BY_DISTANCE = "distance"
@@ -20,7 +19,6 @@ DIRECTIONS = {
     "panel": -1,
     "nearness": 1,
     "query length": 0,
-    "variety": 1,
 }
 FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
 
@@ -56,5 +54,4 @@ def scorers_of(model: Model) -> dict[str, Scorer]:
         halved = _logarithm(-0.5, FLOOR)
         curves = {"vectors": _logarithm(1, 0), "reversed vectors": halved, "panel": halved}
         return {"blosum": _model_free(), "blosum+vectors": _from_stored_null(tail, curves)}
-    curves = {"nearness": Curve([0, 1], [0, 1]), "variety": Curve([1, USUAL_LETTERS, 20], [-1, 0, 0])}
-    return {BY_DISTANCE: _from_stored_null(tail, curves)}
+    return {BY_DISTANCE: _from_stored_null(tail, {"nearness": Curve([0, 1], [0, 1])})}

@@ -16,6 +16,7 @@ from homsearch.models.idr.finding import regions_of
 from homsearch.models.model import Model, load_model
 from homsearch.options import DEVICE, MODEL
 from homsearch.report.destination import Destination
+from homsearch.report.provenance import program
 from homsearch.runtime.devices import every_device
 from homsearch.runtime.parallel import Stages, no_stages, thread_count
 
@@ -71,6 +72,9 @@ def embed(
     names = distinct_names(["_" if p.id == "." else p.id.replace("/", "_") for p in proteins])
     report = progress("vectors")
     with destination.open(seekable=True) as raw, h5py.File(raw, "w") as file:
+        file.attrs.update(
+            program=program(), model=f"{loaded.name or 'trained by the user'} ({loaded.checksum})"
+        )
         for done, (name, protein, vector) in enumerate(zip(names, proteins, vectors, strict=True), 1):
             file.create_dataset(name, data=vector.astype(np.float32)).attrs["original_id"] = protein.id
             report(done, len(proteins))

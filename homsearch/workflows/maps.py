@@ -124,7 +124,7 @@ def draw_map(
                 queries, index=opened, qvalue=qvalue, effort=effort, max_hits=MOST_HITS, no_self=True,
                 threads=threads,
             )  # fmt: skip
-            if len(results) > 1 or use_umap:
+            if len(results) != 1 or use_umap:
                 raise InputError("a map of neighbours takes one query, and does not use UMAP")
             proteins, points = _of_hits(results)
             names = _labels(proteins, labels)

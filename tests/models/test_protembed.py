@@ -1,4 +1,7 @@
+import base64
+import re
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -49,7 +52,10 @@ def test_a_new_query_finds_its_family_with_alignments(built, tmp_path):
     (result,) = homsearch.query(NEW, index=built)
     assert family(result) == {NEW.description} and len(result.hits) == 2
     assert all(hit.identity > 20 and hit.qcov > 0.5 and hit.distance < 0.6 for hit in result.hits)
-    assert run("query", NEW.sequence, "--index", built, "--format", "html").stdout.count('"qstart":') == 2
+    page = run("query", NEW.sequence, "--index", built, "--format", "html").stdout
+    assert (
+        zlib.decompress(base64.b64decode(re.search('id="data-0">(.*?)<', page)[1])).count(b'"qstart":') == 2
+    )
     assert homsearch.info(built).model.startswith("protembed")
 
 
