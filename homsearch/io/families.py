@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from homsearch.io.formats import holds_proteins
 from homsearch.io.records import Batch, Protein, Skipped, one_word
 from homsearch.io.sequences import first_few, inspected, usable
 from homsearch.io.sources import batches_of
-from homsearch.io.text import stem_of
+from homsearch.io.text import Source, stem_of
 from homsearch.runtime.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class AlignedFamily:
     columns: np.ndarray
 
 
-def _is_folder(source: object) -> bool:
+def _is_folder(source: object) -> TypeGuard[Source]:
     return isinstance(source, str | os.PathLike) and str(source) != "-" and os.path.isdir(source)
 
 

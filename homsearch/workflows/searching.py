@@ -45,7 +45,9 @@ def _open_large(
     """The database to gather relatives from, and its sources. A file is indexed with `model`."""
     if enrich is None:
         return None, []
-    if index := enrich if isinstance(enrich, Index) else index_among(enrich):
+    if isinstance(enrich, Index):
+        return enrich, [*enrich.sources]
+    if index := index_among(enrich):
         return index, [*index.sources]
     index = temporary_index(
         enrich, model=model, vectors=False, device=DEVICE, threads=None, progress=progress
