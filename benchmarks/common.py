@@ -29,7 +29,7 @@ def arguments(description, checks, model="default"):
     parser.add_argument("--iterations", type=int)
     parser.add_argument("--peers", nargs="*", default=PEER_NAMES, choices=PEER_NAMES)
     parser.add_argument(
-        "--every", type=int, default=10, help="of the queries, take one in so many (buried.py)"
+        "--every", type=int, default=10, help="of the queries, time one in so many"
     )
     parser.add_argument("--swissprot", type=Path, help="Swiss-Prot as FASTA (buried.py)")
     parser.add_argument(

@@ -90,7 +90,7 @@ def search(args):
     index, proteins, asked = (
         index_of(args, "scope40", args.database),
         list(read_proteins(args.database)),
-        list(read_proteins(args.queries)),
+        list(read_proteins(args.queries))[:: args.every],
     )
     database, queries = (
         write_fasta(args.work / "scope40.fa", proteins),
