@@ -28,9 +28,7 @@ def arguments(description, checks, model="default"):
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--iterations", type=int)
     parser.add_argument("--peers", nargs="*", default=PEER_NAMES, choices=PEER_NAMES)
-    parser.add_argument(
-        "--every", type=int, default=10, help="of the queries, time one in so many"
-    )
+    parser.add_argument("--every", type=int, default=10, help="of the queries, time one in so many")
     parser.add_argument("--swissprot", type=Path, help="Swiss-Prot as FASTA (buried.py)")
     parser.add_argument(
         "--uniprot", default="/usr/share/doc/mmseqs2/example-data/DB.fasta.gz", help="unlabelled proteins"

@@ -101,9 +101,9 @@ class OnDemandVectors(NoVectors):
 
         self._take((regions[k] for k in np.unique(heads).tolist()), 0.8 * allowance)
         align(np.array(list(self.candidates), int))
-        promising = findings.best(
-            np.array([regions[k].target for k in heads.tolist()], int)
-        ) >= findings.needed(PROMISING)
+        # The rest goes to the near copies of those that now look promising.
+        head_targets = np.array([regions[k].target for k in heads.tolist()], int)
+        promising = findings.best(head_targets) >= findings.needed(PROMISING)
         align(self._take((regions[k] for k in np.flatnonzero(promising).tolist()), 0.2 * allowance))
         return by_letters
 

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -89,79 +91,70 @@ class Searcher:
         self, queries: Queries, options: Options, progress: Progress = no_progress
     ) -> Iterator[Result]:
         """Results in the order of `queries`."""
-        ranker = self.ranker(options.effort)
-        return self.map(
-            lambda query: _report(query, ranker.rank(query, options), options),
-            queries,
-            options.effort,
-            progress,
-        )
+        return self._map(_report, queries, options, progress)
 
     def rankings(
         self, queries: Queries, options: Options, progress: Progress = no_progress
     ) -> Iterator[Ranking]:
         """As `search`, before any filter and without the rows."""
-        ranker = self.ranker(options.effort)
-        return self.map(lambda query: ranker.rank(query, options), queries, options.effort, progress)
+        return self._map(lambda _, ranking, __: ranking, queries, options, progress)
 
-    def map[R](
-        self, work: Callable[[Query], R], queries: Queries, effort: Effort, progress: Progress
+    def _map[R](
+        self,
+        finish: Callable[[Query, Ranking, Options], R],
+        queries: Queries,
+        options: Options,
+        progress: Progress,
     ) -> Iterator[R]:
-        """Embed each query and call `work` with it, on all threads, yielding in order."""
-        # An index keeps no profiles. So that its proteins get the same hits as the same proteins in a file,
-        # a predicted profile serves only where targets have no vectors to make up for its lack.
-        predicts = self.index.model.profile and (
-            effort == "quick" or (effort == "normal" and not self.index.has_vectors)
-        )
-        prepared: Iterable[Query]
-        if isinstance(queries, Stored) and queries.index.has_vectors and not predicts:
-            prepared = (Query(*queries.index.database.read(number)) for number in queries.numbers)
-            results = ordered_map(work, prepared, self.threads)
-        else:
-            listed = (
-                map(queries.index.database.protein, queries.numbers)
-                if isinstance(queries, Stored)
-                else queries
-            )
-            jobs = in_batches(listed, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
+        """Embed, rank and `finish` each query, on all threads, yielding in order."""
+        ranker = self.ranker(options.effort)
+        jobs, prepare = self._jobs(queries, options.effort)
 
-            def run(job: list[Any]) -> list[R]:
-                return [work(query) for query in self._embed(job, effort, keep_profiles=bool(predicts))]
+        def run(job: list[Any]) -> list[R]:
+            return [finish(query, ranker.rank(query, options), options) for query in prepare(job)]
 
-            results = (result for batch in ordered_map(run, jobs, self.threads) for result in batch)
-        for done, result in enumerate(results, 1):
+        for done, result in enumerate(chain.from_iterable(ordered_map(run, jobs, self.threads)), 1):
             progress(done, len(queries))
             yield result
 
-    def _embed(
-        self, job: list[Protein | HomologSet], effort: Effort, *, keep_profiles: bool
-    ) -> Iterator[Query]:
+    def _jobs(
+        self, queries: Queries, effort: Effort
+    ) -> tuple[Iterable[list[Any]], Callable[[list[Any]], Iterable[Query]]]:
+        """What each thread takes at a time, and the function that makes queries of that."""
+        model = self.index.model
+        # An index keeps no profiles. So that its proteins get the same hits as the same proteins in a file,
+        # a predicted profile serves only where targets have no vectors to make up for its lack.
+        lacks_vectors = effort == "quick" or (effort == "normal" and not self.index.has_vectors)
+        predicts = bool(model.profile) and lacks_vectors
+        listed: Iterable[Protein | HomologSet]
+        if isinstance(queries, Stored):
+            database = queries.index.database
+            if queries.index.has_vectors and not predicts:
+                return ([number] for number in queries.numbers), lambda job: [Query(*database.read(*job))]
+            listed = map(database.protein, queries.numbers)
+        else:
+            listed = queries
+        jobs = in_batches(listed, lambda query: len(first_of(query).sequence), self.encoder.batch_tokens)
+        return jobs, partial(
+            self._embed, predicts=predicts, averages=effort != "quick" or not model.kind.aligns
+        )
+
+    def _embed(self, job: list[Protein | HomologSet], *, predicts: bool, averages: bool) -> Iterator[Query]:
         embeddings = self.encoder.encode_batch([first_of(query).sequence for query in job])
         for query, embedding in zip(job, embeddings, strict=True):
-            embedding = embedding if keep_profiles else replace(embedding, logits=None)
-            if isinstance(query, Protein):
-                yield Query(query, embedding)
-                continue
-            first, *others = query.members
-            needs_vectors = effort != "quick" or not self.index.model.kind.aligns
-            offered = spread_out(len(others)).tolist() if query.averaged is None else query.averaged
-            chosen = offered if needs_vectors else []
-            vectors = dict(
-                zip(
-                    chosen,
-                    self.encoder.encode([others[k].sequence for k in chosen], self.threads),
-                    strict=True,
-                )
-            )
-            order = dict.fromkeys([*chosen, *range(len(others))])
-            yield Query(
-                first,
-                embedding,
-                [
-                    Homolog(others[k], query.paths[k + 1] if query.paths else None, vectors.get(k))
-                    for k in order
-                ],
-            )
+            homologs = self._homologs(query, averages) if isinstance(query, HomologSet) else []
+            yield Query(first_of(query), embedding if predicts else replace(embedding, logits=None), homologs)
+
+    def _homologs(self, given: HomologSet, averages: bool) -> list[Homolog]:
+        """A set's members after the first. Those that are embedded come first, in the order of averaging."""
+        others = given.members[1:]
+        paths = given.paths[1:] if given.paths else [None] * len(others)
+        offered = spread_out(len(others)).tolist() if given.averaged is None else given.averaged
+        chosen = offered if averages else []
+        embeddings = self.encoder.encode([others[k].sequence for k in chosen], self.threads)
+        embedded = dict(zip(chosen, embeddings, strict=True))
+        order = dict.fromkeys([*chosen, *range(len(others))])
+        return [Homolog(others[k], paths[k], embedded.get(k)) for k in order]
 
 
 def _report(query: Query, ranking: Ranking, options: Options) -> Result:

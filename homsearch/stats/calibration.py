@@ -1,7 +1,7 @@
 """From the measurements of an aligned region to its p-value: one score, and that score's null."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +45,10 @@ class Scorer:
     def evidence(self, features: Features, pairs: np.ndarray) -> np.ndarray:
         """Minus the logarithm of the number of such regions that chance gives so many `pairs` of domains."""
         return -self.null(self.scores(features)) - np.log(pairs)
+
+    def raised(self, factor: float) -> Self:
+        """With every E-value so many times as large."""
+        return replace(self, null=Curve(self.null.x, (np.array(self.null.y) + np.log(factor)).tolist()))
 
     def to_store(self) -> dict[str, Any]:
         return asdict(self)

@@ -20,7 +20,7 @@ from homsearch.io.names import distinct_names
 from homsearch.io.sequences import Protein, Source, first_few, read_proteins
 from homsearch.io.sets import Member, read_sets
 from homsearch.models.model import Model, load_model, model_folder
-from homsearch.options import DEVICE, Options
+from homsearch.options import DEVICE, Effort, Options
 from homsearch.report.figures import Plot, drawing
 from homsearch.runtime.cache import is_writable
 from homsearch.runtime.errors import InputError, OutputError
@@ -28,7 +28,8 @@ from homsearch.runtime.parallel import Stages, no_stages, ordered_map
 from homsearch.stats.calibration import Scorer
 from homsearch.stats.decoys import COPIES, LENGTHS, draw_decoys, markov_chain
 from homsearch.stats.fitting import fit_curves, fit_null
-from homsearch.stats.scorers import DIRECTIONS
+from homsearch.stats.scorers import BY_DISTANCE, DIRECTIONS
+from homsearch.training.margin import fit_margin
 from homsearch.training.observing import (
     RELATED,
     UNRELATED,
@@ -43,6 +44,7 @@ log = logging.getLogger(__name__)
 MOST_QUERIES, MOST_REVERSED = 1000, 200
 FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
 CHECKED_SHARE = 0.25
+TRIMMED = 100  # One decoy in so many.
 EASY_KEPT = 8  # The fit sees one in so many of the lower half of the unrelated pairs.
 
 
@@ -50,8 +52,18 @@ def _rows(table: Table, kept: np.ndarray) -> Table:
     return {name: column[kept] for name, column in table.items()}
 
 
+def _trimmed(decoys: Observations, name: str, scorer: Scorer) -> Observations:
+    """Without the decoys that score highest. A reversed repeat, such as collagen, can be that repeat still."""
+    table = best_of_each_pair(decoys.searched[name], scorer.curves)
+    table = _rows(table, table["truth"] == UNRELATED)
+    worst = list(dict.fromkeys(table["query"][np.argsort(-table["score"])]))[: decoys.queries // TRIMMED]
+    searched = decoys.searched[name]
+    return replace(decoys, searched={name: _rows(searched, ~np.isin(searched["query"], worst))})
+
+
 def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:
-    """Each search's unrelated pairs weigh the same in all, however many there were."""
+    """The first search is of labelled queries, the others of decoys. Each one's unrelated pairs weigh alike."""
+    searches = [searches[0], *(_trimmed(decoys, name, start) for decoys in searches[1:])]
     tables = []
     for search in searches:
         table = best_of_each_pair(search.searched[name], start.curves)
@@ -118,8 +130,8 @@ class Calibration:
         checked = set(folds[: max(1, round(CHECKED_SHARE * len(folds)))])
         embedded = _embedded(searcher, queries)
         self.checked = [query for query in embedded if labels[query.protein.id].fold in checked]
-        fitted = [query for query in embedded if labels[query.protein.id].fold not in checked]
-        self.fitted_search = self._observe(fitted, progress)
+        self.fitted = [query for query in embedded if labels[query.protein.id].fold not in checked]
+        self.fitted_search = self._observe(self.fitted, progress)
         self.checked_search = self._observe(self.checked, progress)
         # A model that ranks by distance meets its decoys when an index is built.
         self.decoys = (
@@ -150,22 +162,37 @@ class Calibration:
             for name in labelled.searched
         }
 
-    def fit(self) -> dict[str, Scorer]:
-        return self._fit(self.fitted_search + self.checked_search)
-
-    def check(self) -> Judgement:
-        """Search with the held-out folds, under a fit that has not seen them."""
-        start, self.ranker.scorers = self.ranker.scorers, self._fit(self.fitted_search)
-        plain = [replace(query, embedding=replace(query.embedding, logits=None)) for query in self.checked]
-        rankings = ordered_map(
-            lambda query: self.ranker.rank(query, Options(qvalue=1)), plain, self.searcher.threads
-        )
-        hits = {
+    def _search(self, queries: Sequence[Query], effort: Effort) -> dict[str, Ranked]:
+        if effort != "quick":  # As users search an index with vectors.
+            queries = [replace(query, embedding=replace(query.embedding, logits=None)) for query in queries]
+        options = Options(effort=effort)
+        rankings = ordered_map(lambda query: self.ranker.rank(query, options), queries, self.searcher.threads)
+        return {
             query.protein.id: Ranked.of(ranking, self.names)
-            for query, ranking in zip(plain, rankings, strict=True)
+            for query, ranking in zip(queries, rankings, strict=True)
         }
-        self.ranker.scorers = start
-        return Judgement(hits, list(hits), self.labels)
+
+    def fit(self) -> tuple[dict[str, Scorer], Judgement]:
+        """The scorers from all queries, and the check of those that the held-out folds had no part in."""
+        trial = self.ranker.scorers = self._fit(self.fitted_search)
+        efforts: dict[str, Effort] = {
+            name: "normal" if "vectors" in name or name == BY_DISTANCE else "quick" for name in trial
+        }
+        margins = {
+            effort: fit_margin(
+                self._search(self.fitted, effort), self.labels, len(self.labels) / len(self.names)
+            )
+            for effort in set(efforts.values())
+        }
+
+        def raised(scorers: dict[str, Scorer]) -> dict[str, Scorer]:
+            return {name: scorer.raised(margins[efforts[name]]) for name, scorer in scorers.items()}
+
+        self.ranker.scorers = raised(trial)
+        hits = self._search(self.checked, "normal")
+        return raised(self._fit(self.fitted_search + self.checked_search)), Judgement(
+            hits, list(hits), self.labels
+        )
 
 
 def fit_calibration(
@@ -205,8 +232,8 @@ def fit_calibration(
             searcher(read_proteins(background), scratch / "background") if background else None,
             progress,
         )
-        judgement = calibration.check()
-        model.calibration = {name: scorer.to_store() for name, scorer in calibration.fit().items()}
+        scorers, judgement = calibration.fit()
+        model.calibration = {name: scorer.to_store() for name, scorer in scorers.items()}
     return judgement
 
 
