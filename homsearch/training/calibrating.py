@@ -53,7 +53,7 @@ def _rows(table: Table, kept: np.ndarray) -> Table:
 
 
 def _trimmed(decoys: Observations, name: str, scorer: Scorer) -> Observations:
-    """Without the decoys that score highest. A reversed repeat, such as collagen, can be that repeat still."""
+    """Without the decoys that score highest. A reversed repeat, like collagen, can be that repeat still."""
     table = best_of_each_pair(decoys.searched[name], scorer.curves)
     table = _rows(table, table["truth"] == UNRELATED)
     worst = list(dict.fromkeys(table["query"][np.argsort(-table["score"])]))[: decoys.queries // TRIMMED]
@@ -62,7 +62,7 @@ def _trimmed(decoys: Observations, name: str, scorer: Scorer) -> Observations:
 
 
 def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:
-    """The first search is of labelled queries, the others of decoys. Each one's unrelated pairs weigh alike."""
+    """The first search is of labelled queries, the rest of decoys. Each weighs the same in all."""
     searches = [searches[0], *(_trimmed(decoys, name, start) for decoys in searches[1:])]
     tables = []
     for search in searches:
