@@ -53,8 +53,7 @@ class AligningRanker:
             examination = vectors.examine(probe, scorer, findings, rounds_left)
             if not rounds_left or not findings.is_growing():
                 break
-            findings.next_round()
-            probe = self._probe(query, findings.members(), vectors)
+            probe = self._probe(query, findings.next_round(), vectors)
         if options.limit == 1:
             examination.go_on(LISTED)
 

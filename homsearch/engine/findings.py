@@ -92,9 +92,7 @@ class Findings:
             self._settled.setdefault(region.target, []).append(region)
 
     def _is_settled(self, region: Region) -> bool:
-        return any(
-            old.path is region.path or old.coincides(region) for old in self._settled.get(region.target, ())
-        )
+        return any(old.coincides(region) for old in self._settled.get(region.target, ()))
 
     def settled_targets(self) -> np.ndarray:
         return np.array(sorted(self._settled), int)
@@ -123,8 +121,10 @@ class Findings:
         """Whether this round has found enough new members to change the profile."""
         return len(self.members()) > GROWTH * self._members_before
 
-    def next_round(self) -> None:
-        """A member would only find itself in the next profile, so its evidence stays as it is."""
+    def next_round(self) -> list[Region]:
+        """Return the members. They would only find themselves in the next profile, so they are settled."""
         self.settle([region for region in self._included() if not self._is_settled(region)])
-        self._members_before = len(self.members())
+        members = self.members()
+        self._members_before = len(members)
         self.round += 1
+        return members

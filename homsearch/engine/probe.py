@@ -1,7 +1,7 @@
 """A query as one round searches with it: a profile of letters, and vectors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +34,10 @@ class Query:
     protein: Protein
     embedding: Embedding
     homologs: Sequence[Homolog] = ()
+
+    def without_profile(self) -> Query:
+        """Its profile then starts from BLOSUM62, as that of a protein from an index does."""
+        return replace(self, embedding=replace(self.embedding, logits=None))
 
 
 class Probe:

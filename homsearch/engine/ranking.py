@@ -48,8 +48,9 @@ class Ranking:
         order = np.lexsort((targets, -evidence))
         self.targets = targets[order]
         self.scores = surprisal(evidence[order])
-        self.evalues = np.exp(-self.scores) * len(database)
-        self.qvalues = qvalues(np.exp(-self.scores), len(database))
+        pvalues = np.exp(-self.scores)
+        self.evalues = pvalues * len(database)
+        self.qvalues = qvalues(pvalues, len(database))
 
     def _qvalue_at(self, evalue: float) -> float:
         """What a target with this E-value would get."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -143,7 +143,8 @@ class Searcher:
         embeddings = self.encoder.encode_batch([first_of(query).sequence for query in job])
         for query, embedding in zip(job, embeddings, strict=True):
             homologs = self._homologs(query, averages) if isinstance(query, HomologSet) else []
-            yield Query(first_of(query), embedding if predicts else replace(embedding, logits=None), homologs)
+            prepared = Query(first_of(query), embedding, homologs)
+            yield prepared if predicts else prepared.without_profile()
 
     def _homologs(self, given: HomologSet, averages: bool) -> list[Homolog]:
         """A set's members after the first. Those that are embedded come first, in the order of averaging."""

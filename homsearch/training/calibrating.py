@@ -1,6 +1,5 @@
 """Fitting a model's scores and nulls to labelled sequences, and checking them."""
 
-import logging
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -40,7 +39,6 @@ from homsearch.training.observing import (
     observe,
 )
 
-log = logging.getLogger(__name__)
 MOST_QUERIES, MOST_REVERSED = 1000, 200
 FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
 CHECKED_SHARE = 0.25
@@ -164,7 +162,7 @@ class Calibration:
 
     def _search(self, queries: Sequence[Query], effort: Effort) -> dict[str, Ranked]:
         if effort != "quick":  # As users search an index with vectors.
-            queries = [replace(query, embedding=replace(query.embedding, logits=None)) for query in queries]
+            queries = [query.without_profile() for query in queries]
         options = Options(effort=effort)
         rankings = ordered_map(lambda query: self.ranker.rank(query, options), queries, self.searcher.threads)
         return {

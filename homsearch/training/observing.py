@@ -77,7 +77,7 @@ def observe(
                 (sampled, name, {**features, "target": targets})
             )
 
-        plain = replace(query, embedding=replace(query.embedding, logits=None))
+        plain = query.without_profile()
         for version in [plain] if query.embedding.logits is None else [plain, query]:
             if aligns:
                 ranker.rank(version, replace(options, effort="quick"), recorder(False))
