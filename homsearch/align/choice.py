@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from homsearch.align.sweep import Floats, Profile, Words, forward_many
-from homsearch.runtime.devices import runs_triton
+from homsearch.runtime.devices import Device, runs_triton
 from homsearch.runtime.parallel import ordered_map
 
 Kernel = Callable[[Profile, Words, np.ndarray, np.ndarray], Floats]  # Scores each `words[start:end]`.
 GPU_CELLS, SHARED_CELLS = 1 << 24, 1 << 28  # Smaller jobs are done before they could be handed over.
 
 
-def full_kernel(device: torch.device, threads: int) -> Kernel:
+def full_kernel(device: Device, threads: int) -> Kernel:
     def kernel(profile: Profile, words: Words, starts: np.ndarray, ends: np.ndarray) -> Floats:
         cells = profile.length * int((ends - starts).sum())
         if cells > GPU_CELLS and runs_triton(device):

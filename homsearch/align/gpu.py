@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from homsearch.align.sweep import WIDTH, Floats, Profile, Words
 from homsearch.runtime.arrays import ranges
+from homsearch.runtime.devices import Device
 
 ROWS, WARPS = 128, 4
 NOTHING = tl.constexpr(-1e30)
@@ -65,7 +66,7 @@ def _forward(
 
 
 def forward_many(
-    profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64], device: torch.device
+    profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64], device: Device
 ) -> Floats:
     """As `sweep.forward_many`. Only the candidates' vectors go to the device."""
     length, sizes = profile.length, ends - starts

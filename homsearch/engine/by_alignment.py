@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import torch
 
 from homsearch.align.choice import full_kernel
 from homsearch.align.profiles import codes
@@ -24,6 +23,7 @@ from homsearch.engine.vectors import NoVectors, StoredVectors, TargetVectors
 from homsearch.index.reader import Index
 from homsearch.models.windows import window_distance
 from homsearch.options import Effort, Options
+from homsearch.runtime.devices import Device
 from homsearch.stats.background import Panel
 from homsearch.stats.scorers import scorers_of
 
@@ -31,7 +31,7 @@ LISTED = 128  # Candidates that are aligned beyond the promising ones, when weak
 
 
 class AligningRanker:
-    def __init__(self, index: Index, embed: Embed, threads: int, device: torch.device) -> None:
+    def __init__(self, index: Index, embed: Embed, threads: int, device: Device) -> None:
         self.index = index
         self.database = index.database
         self.embed = embed

@@ -143,7 +143,7 @@ def train(
     )  # fmt: skip
     folder = Path(output)
     _claim(folder)
-    where = choose_device(device)
+    where = torch.device(choose_device(device))
     torch.set_num_threads(thread_count(threads))
     torch.manual_seed(settings.seed)
     members, held = _read(sets, settings)

@@ -44,10 +44,11 @@ def test_a_card_without_kernels_is_passed_over(monkeypatch):
             raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
         return torch.zeros(size)
 
+    monkeypatch.setattr(devices, "_has_gpu_driver", lambda: True)
     monkeypatch.setattr(devices, "_present", lambda: ["cuda:0", "cuda:1", "cpu"])
     monkeypatch.setattr(devices, "_works", devices._works.__wrapped__)
     monkeypatch.setattr(torch, "ones", ones)
-    assert devices.every_device("auto") == [devices.choose_device("cuda")] == [torch.device("cuda:1")]
+    assert devices.every_device("auto") == [devices.choose_device("cuda")] == ["cuda:1"]
     with pytest.raises(InputError, match="choose auto, cuda:1, cpu"):
         devices.choose_device("cuda:0")
 
