@@ -7,7 +7,7 @@ from typing import Any
 from homsearch.runtime.cache import cache_folder, home_is_writable
 from homsearch.runtime.errors import ProgramError
 
-_PACKAGES = {"umap": "umap-learn", "distributed": "'dask[distributed]'"}
+_PACKAGES = {"kalign": "kalign-python", "umap": "umap-learn", "distributed": "'dask[distributed]'"}
 # Without a writable home, UMAP cannot be imported, and matplotlib lists the fonts anew on every run.
 _CACHE_VARIABLES = {"umap": "NUMBA_CACHE_DIR", "matplotlib": "MPLCONFIGDIR"}
 

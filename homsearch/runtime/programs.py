@@ -1,4 +1,4 @@
-"""Running MAFFT, BLAST+ and HH-suite."""
+"""Running BLAST+ and HH-suite."""
 
 import os
 import shutil
@@ -9,7 +9,6 @@ from pathlib import Path
 from homsearch.runtime.errors import ProgramError
 
 _PACKAGES = {
-    "mafft": "mafft",
     "psiblast": "ncbi-blast+",
     "makeblastdb": "ncbi-blast+",
     "blastp": "ncbi-blast+",

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from homsearch.io.spans import Span, check_named, cut, read_spans, spans_of
 from homsearch.options import FEWEST_HOMOLOGS, REDUNDANCY
 from homsearch.report.destination import Destination
 from homsearch.report.earlier import is_homolog_sets
-from homsearch.runtime import programs
 from homsearch.runtime.errors import InputError
+from homsearch.runtime.extras import optional
 from homsearch.runtime.parallel import Stages, no_stages, ordered_map, thread_count
 
 log = logging.getLogger(__name__)
@@ -23,14 +22,13 @@ SHORTEST, LENGTH_RATIO = 5, 3
 TOTAL_DISTANCE = 30  # Substitutions for each site, summed over a set.
 FARTHEST = 0.98  # Of the saturating share of differences, where the distance would be infinite.
 GAP = ord("-")
+_RARE_TO_X = str.maketrans("JO", "XX")  # Kalign prints a warning about each.
 
 
 def align(proteins: Sequence[Protein]) -> np.ndarray:
-    """MAFFT's alignment, as a row of bytes for each protein."""
-    with TemporaryDirectory() as folder:
-        Path(folder, "in.fa").write_text(programs.numbered_fasta(p.sequence for p in proteins))
-        text = programs.run("mafft", "--quiet", "--amino", "--anysymbol", "in.fa", folder=Path(folder))
-    rows = ["".join(record.split()[1:]) for record in text.split(">")[1:]]
+    """Kalign's alignment, as a row of bytes for each protein."""
+    sequences = [protein.sequence.translate(_RARE_TO_X) for protein in proteins]
+    rows = optional("kalign", "homolog-sets").align(sequences, "protein", n_threads=1)
     return np.array([np.frombuffer(row.encode(), np.uint8) for row in rows])
 
 
@@ -95,11 +93,10 @@ def homolog_sets(
     Raises:
         InputError: If no region keeps `fewest` homologs.
         OutputError: As `write_results` does.
-        ProgramError: If MAFFT is not installed.
+        ProgramError: If the `regions` extra is not installed.
     """
     if fewest < 2 or not 0 <= redundancy < 1:
         raise InputError("fewest must be 2 or more, and redundancy from 0 to below 1")
-    programs.require("mafft")
     destination = Destination(output, [groups, regions], force=force, is_own=is_homolog_sets)
     workers = thread_count(threads)
     spans = read_spans(regions)
