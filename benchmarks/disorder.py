@@ -79,7 +79,7 @@ def picking(args):
     # Sets of one protein are not each other's rivals.
     human = [replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in human]
     for title, members in {"fungal": fungal, "ragged": list(ragged(fungal)), "human": human}.items():
-        sets = RegionSets(members, QUERY_SET + 1, MOST_JUDGED)
+        sets = RegionSets(members, fewest=QUERY_SET + 1, most=MOST_JUDGED)
         spaces = baselines(sets.sequences)
         for name, network in networks(args).items():
             spaces[f"{name}, features"] = through(network, sets.sequences, "features")

@@ -16,7 +16,7 @@ from homsearch.align.profiles import codes
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.io.sets import Member
 from homsearch.models.idr.encoder import RegionEncoder, describe, standardise
-from homsearch.models.idr.networks import NETWORKS, RegionNetwork, Regions, letters
+from homsearch.models.idr.networks import NETWORKS, RegionNetwork, Regions, letters, sent
 from homsearch.models.model import Model, stored
 from homsearch.runtime.arrays import ranges
 from homsearch.runtime.errors import InputError
@@ -35,18 +35,18 @@ PANEL_SIZE, MOST_CALIBRATING = 1000, 4000
 MOST_JUDGED = 10  # Of a held-out set's members.
 
 
-def _spread(group: list[Member], most: int) -> list[Member]:
+def spread(group: list[Member], most: int) -> list[Member]:
     return [group[k] for k in np.unique(np.arange(most) * len(group) // most)]
 
 
 class RegionSets:
     """Sets of `fewest` or more members, with the members of each in one run of `sequences`."""
 
-    def __init__(self, members: Sequence[Member], fewest: int, most: int | None = None) -> None:
+    def __init__(self, members: Sequence[Member], *, fewest: int = 2, most: int | None = None) -> None:
         groups = defaultdict(list)
         for member in members:
             groups[member.set].append(member)
-        sets = [_spread(group, most or len(group)) for group in groups.values() if len(group) >= fewest]
+        sets = [spread(group, most or len(group)) for group in groups.values() if len(group) >= fewest]
         self.sequences = [m.sequence[m.start : m.end] for group in sets for m in group]
         self.sizes = np.array([len(group) for group in sets], int)
         self.firsts = np.cumsum(self.sizes) - self.sizes
@@ -60,22 +60,33 @@ class RegionSets:
             )
 
     def draw(self, sets: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """`count` members of each set. They repeat only if the set is too small."""
+        """`count` members of each set. If it is too small, all but the first of them repeat."""
         sizes = self.sizes[sets, None]
         order = (rng.random((len(sets), sizes.max())) + (np.arange(sizes.max()) >= sizes)).argsort(1)
-        return self.firsts[sets, None] + np.take_along_axis(order, np.arange(count) % sizes, 1)
+        ranks = np.where(np.arange(count) > 0, 1 + (np.arange(count) - 1) % (sizes - 1), 0)
+        return self.firsts[sets, None] + np.take_along_axis(order, ranks, 1)
+
+    def rivals(self, rng: np.random.Generator) -> np.ndarray:
+        """For each set, a member of each of 399 sets from other folds, or of all of them if there are fewer.
+
+        The result is a mask of (sets, sequences).
+        """
+        unrelated = self.folds[:, None] != self.folds
+        ranks = (rng.random(unrelated.shape) + ~unrelated).argsort(1).argsort(1)
+        own, other = np.nonzero(unrelated & (ranks < TARGETS - 1))
+        mask = np.zeros((len(self.sizes), len(self.sequences)), bool)
+        mask[own, self.firsts[other] + rng.integers(self.sizes[other])] = True
+        return mask
 
     def picked(self, queries: np.ndarray, targets: np.ndarray, size: int = QUERY_SET) -> float:
-        """How often the mean of `size` members scores another above 399 regions from other folds."""
-        rng, sets, wins = np.random.default_rng(0), np.arange(len(self.sizes)), []
+        """How often the mean of `size` members scores another above all its rivals."""
+        rng = np.random.default_rng(0)
+        sets = np.arange(len(self.sizes))
+        wins = []
         for _ in range(10):
             members = self.draw(sets, size + 1, rng)
-            # The held-out member goes first, so that in a small set it is not among the others.
-            others = np.where(members[:, 1:] == members[:, :1], members[:, 1:2], members[:, 1:])
-            for k, mean in enumerate(queries[others].mean(1)):
-                rivals = rng.choice(np.flatnonzero(self.folds != self.folds[k]), TARGETS - 1)
-                rivals = self.firsts[rivals] + rng.integers(self.sizes[rivals])
-                wins.append(targets[members[k, 0]] @ mean > (targets[rivals] @ mean).max())
+            scores = queries[members[:, 1:]].mean(1) @ targets.T
+            wins.append(scores[sets, members[:, 0]] > scores.max(1, where=self.rivals(rng), initial=-np.inf))
         return float(np.mean(wins))
 
 
@@ -88,32 +99,33 @@ def _substitutes() -> np.ndarray:
 
 class RegionObjective:
     def __init__(self, network: RegionNetwork, sets: RegionSets, size: int, device: torch.device) -> None:
-        self.network, self.sets, self.size, self.device = network, sets, size, device
+        self.network = network
+        self.sets = sets
+        self.size = size
+        self.device = device
         trimmed = [Regions.trimmed(sequence) for sequence in sets.sequences]
-        self.tokens, self.lengths = letters("".join(trimmed)), np.array(list(map(len, trimmed)))
+        self.tokens = letters("".join(trimmed))
+        self.lengths = np.array(list(map(len, trimmed)))
         self.starts = np.cumsum(self.lengths) - self.lengths
-
-    def paper(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """The batch's query sets share one target set, which holds a further member of each."""
-        members = self.sets.draw(rng.permutation(len(self.sets.sizes))[:TARGETS], QUERY_SET + 1, rng)
-        queries, targets = (
-            Regions.cut(self.tokens, self.starts[part], self.lengths[part], self.device)
-            for part in (members[: self.size, 1:].ravel(), members[:, 0])
-        )
-        with autocast(self.device):
-            means, outputs = (
-                self.network.as_query(queries).unflatten(0, (-1, QUERY_SET)),
-                self.network(targets),
-            )
-        scores = means.float().mean(1) @ outputs.float().T
-        return {"set": F.cross_entropy(scores, torch.arange(len(scores), device=self.device))}
-
-    def shared(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """Every member, mutated, must be picked out by the rest of its set."""
-        first = self.sets.sources == 0
+        first = sets.sources == 0
         chances = np.where(first, (1 - OTHER_SOURCES) / first.sum(), OTHER_SOURCES / max(1, (~first).sum()))
-        sets = rng.choice(len(first), self.size, p=chances / chances.sum())
-        members = self.sets.draw(sets, PER_SET, rng).ravel()
+        self.chances = chances / chances.sum()
+
+    def _choose(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice(len(self.chances), min(count, len(self.chances)), replace=False, p=self.chances)
+
+    def _unrelated(self, sets: np.ndarray) -> Tensor:
+        """Sets of one fold may be overlapping stretches of one protein, so they are not negatives."""
+        folds = sent(self.sets.folds[sets], self.device)
+        return folds[:, None] != folds
+
+    def plain(self, members: np.ndarray, rng: np.random.Generator) -> Regions:
+        members = members.ravel()
+        return Regions.cut(self.tokens, self.starts[members], self.lengths[members], self.device)
+
+    def varied(self, members: np.ndarray, rng: np.random.Generator) -> Regions:
+        """With some residues mutated, and the ends of some members cropped."""
+        members = members.ravel()
         lengths = self.lengths[members]
         cropped = CROPPED * rng.random(len(members)) * (rng.random(len(members)) < CROPPED_SHARE)
         kept = np.ceil(lengths * (1 - cropped)).astype(int)
@@ -121,14 +133,28 @@ class RegionObjective:
         tokens = self.tokens[ranges(starts, starts + kept)]
         mutated = np.flatnonzero(rng.random(len(tokens)) < MUTATED)
         tokens[mutated] = _substitutes()[tokens[mutated], rng.integers(256, size=len(mutated))]
-        regions = Regions.cut(tokens, np.cumsum(kept) - kept, kept, self.device)
+        return Regions.cut(tokens, np.cumsum(kept) - kept, kept, self.device)
+
+    def paper(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        """The batch's query sets share one target set, which holds a further member of each."""
+        sets = self._choose(TARGETS, rng)
+        members = self.sets.draw(sets, QUERY_SET + 1, rng)
         with autocast(self.device):
-            outputs = self.network(regions)
+            queries = self.network.as_query(self.plain(members[: self.size, 1:], rng))
+            targets = self.network(self.plain(members[:, :1], rng))
+        scores = queries.float().unflatten(0, (-1, QUERY_SET)).mean(1) @ targets.float().T
+        own = torch.eye(len(scores), len(sets), dtype=torch.bool, device=self.device)
+        return {"set": info_nce(scores, own, self._unrelated(sets)[: self.size])}
+
+    def shared(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        """Every member must be picked out by the rest of its set."""
+        sets = self._choose(self.size, rng)
+        with autocast(self.device):
+            outputs = self.network(self.varied(self.sets.draw(sets, PER_SET, rng), rng))
         grouped = outputs.unflatten(0, (-1, PER_SET))
         rest = F.normalize(grouped.sum(1, keepdim=True) - grouped, dim=2).flatten(0, 1)
-        folds = torch.from_numpy(self.sets.folds[sets].repeat(PER_SET)).to(self.device)
-        itself = torch.eye(len(folds), dtype=torch.bool, device=self.device)
-        return {"set": info_nce(SHARPNESS * rest @ outputs.T, itself, folds[:, None] != folds)}
+        itself = torch.eye(len(outputs), dtype=torch.bool, device=self.device)
+        return {"set": info_nce(SHARPNESS * rest @ outputs.T, itself, self._unrelated(sets.repeat(PER_SET)))}
 
 
 def _refresh_norms(network: RegionNetwork, losses: Callable[[np.random.Generator], object]) -> None:
@@ -172,8 +198,8 @@ def train_regions(
     paper = settings.network == "paper"
     unseen = {member.label.fold for member in held_out}  # Another source may hold other regions of these.
     members = [member for member in members if member.label.fold not in unseen]
-    fewest = QUERY_SET + 1 if paper else 2
-    training, held = RegionSets(members, fewest), RegionSets(held_out, fewest, MOST_JUDGED)
+    training = RegionSets(members)
+    held = RegionSets(held_out, most=MOST_JUDGED)
     if paper and device.type == "cpu":
         log.info("the paper's network takes days on a CPU; --network ordered takes minutes")
     network = NETWORKS[settings.network]().to(device)

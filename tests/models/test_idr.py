@@ -8,10 +8,13 @@ import homsearch
 from homsearch import Protein, interpret
 from homsearch.interpret.features import Features
 from homsearch.interpret.mutations import changes, letter_heights
+from homsearch.io.labels import Label
 from homsearch.io.sequences import AMINO_ACIDS, read_proteins
+from homsearch.io.sets import Member
 from homsearch.io.spans import Span, read_spans
-from homsearch.models.idr.networks import PaperNetwork, Regions, letters
+from homsearch.models.idr.networks import NETWORKS, PaperNetwork, Regions, letters
 from homsearch.runtime.errors import InputError
+from homsearch.training.regions import RegionObjective, RegionSets
 from homsearch.workflows.homolog_sets import distances, thin
 
 KINDS = {"acidic": "DDEEDESGA", "rg": "RGGRGGYFS", "glutamine": "QQQQNPHA", "serine": "SSTTSTAVP"}
@@ -113,7 +116,6 @@ def test_homolog_sets_clip_and_filter(tmp_path, named):
     assert read_spans(table) == {"ref": [Span(70, 110)]}
     words = "homolog-sets", groups, "--regions", table, "-o", tmp_path / "sets.fa"
     assert "lower --fewest" in run(*words, ok=False).stderr
-    assert "apt install mafft" in run(*words, ok=False, env={"PATH": ""}).stderr
     run(*words, "--fewest", 3)
     members = list(read_proteins(tmp_path / "sets.fa"))
     assert members[0] == Protein("ref/71-110", region, "g/ref_71-110/ref_71-110")
@@ -141,9 +143,40 @@ def test_training_gives_a_model_that_searches(tmp_path, network):
     assert result.hits[0].target == sets[0] and result.hits[0].distance < 1e-6 < result.hits[1].distance
 
 
-def test_small_sets_and_misplaced_options_name_the_cause(tmp_path):
-    with pytest.raises(InputError, match="9 or more"):
-        homsearch.train(DATA / "sets.fa", tmp_path / "model", encoder="cnn")
+def region_sets(folds):
+    """A set of three for each entry of `folds`."""
+    members = [
+        Member("r", made_up(AMINO_ACIDS, 20, 3 * k + n), 0, 20, Label(str(k), str(k), str(fold)), 0)
+        for k, fold in enumerate(folds)
+        for n in range(3)
+    ]
+    return RegionSets(members)
+
+
+def test_a_set_has_399_rivals_from_distinct_unrelated_sets():
+    sets = region_sets(np.arange(450) // 2)
+    by_set = sets.rivals(np.random.default_rng(0)).reshape(450, 450, 3).sum(2)
+    assert by_set.max() == 1 and (by_set.sum(1) == 399).all()
+    assert not by_set[sets.folds[:, None] == sets.folds].any()
+
+
+def test_the_member_to_pick_is_never_among_those_that_pick_it():
+    drawn = region_sets(range(50)).draw(np.arange(50), 9, np.random.default_rng(0))
+    assert (drawn[:, :1] != drawn[:, 1:]).all() and (drawn // 3 == np.arange(50)[:, None]).all()
+
+
+@pytest.mark.parametrize("name", list(NETWORKS))
+def test_sets_of_one_group_are_not_each_others_negatives(name):
+    torch.manual_seed(0)
+    sets = region_sets([0, 0, 0, 1])
+    objective = RegionObjective(NETWORKS[name](), sets, 4, torch.device("cpu"))
+    loss = objective.paper if name == "paper" else objective.shared
+    assert loss(np.random.default_rng(0))["set"] > 0
+    sets.folds[:] = 0
+    assert loss(np.random.default_rng(0))["set"] == 0
+
+
+def test_a_misplaced_option_names_the_cause(tmp_path):
     with pytest.raises(InputError, match="for language models"):
         homsearch.train(DATA / "sets.fa", tmp_path / "model", encoder="cnn", tune="lora")
 

@@ -35,11 +35,16 @@ def sources(lengths: np.ndarray) -> np.ndarray:
     return places % lengths + (places >= LENGTH // 2) * np.maximum(lengths - LENGTH, 0)
 
 
+def sent(array: np.ndarray, device: torch.device) -> Tensor:
+    """A plain copy to a CUDA card would first wait for all the work that is queued there."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
 class Regions(NamedTuple):
     """A batch as the networks read it."""
 
     tokens: Tensor  # (regions, LENGTH)
-    lengths: Tensor
+    lengths: np.ndarray  # On the host, as they decide the shapes of later tensors.
 
     @staticmethod
     def trimmed(sequence: str) -> str:
@@ -50,9 +55,7 @@ class Regions(NamedTuple):
     def cut(
         cls, tokens: np.ndarray, starts: np.ndarray, lengths: np.ndarray, device: torch.device
     ) -> Regions:
-        return cls(
-            *(torch.from_numpy(a).to(device) for a in (tokens[starts[:, None] + sources(lengths)], lengths))
-        )
+        return cls(sent(tokens[starts[:, None] + sources(lengths)], device), lengths)
 
     @classmethod
     def of(cls, sequences: Sequence[str], device: torch.device) -> Regions:
@@ -63,10 +66,7 @@ class Regions(NamedTuple):
 
 def pool(activations: Tensor) -> Tensor:
     """Each channel's maximum, then each channel's scaled mean."""
-    planes = activations[:, :, None]
-    return torch.cat(
-        [F.adaptive_max_pool2d(planes, 1), MEAN_SCALE * F.adaptive_avg_pool2d(planes, 1)], 1
-    ).flatten(1)
+    return torch.cat([activations.max(2).values, MEAN_SCALE * activations.mean(2)], 1)
 
 
 class Convolutions(nn.Module):
@@ -144,7 +144,8 @@ class SharedNetwork(nn.Module):
 
     def forward(self, regions: Regions) -> Tensor:
         features = self.dropout(self.norm(self.pooled(regions)))
-        bumps = 3 * torch.exp(-(((regions.lengths.log()[:, None] - self.log_lengths) / 0.35) ** 2))
+        lengths = sent(regions.lengths, features.device)
+        bumps = 3 * torch.exp(-(((lengths.log()[:, None] - self.log_lengths) / 0.35) ** 2))
         return F.normalize((self.out(features) + self.length(bumps)).float(), dim=1)
 
 
@@ -175,9 +176,10 @@ class OrderedNetwork(SharedNetwork):
         super().__init__(LightConvolutions(), 1 + WAVES)
         self.dropout.p = 0
 
-    def _pooled(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def _pooled(self, tokens: Tensor, sizes: np.ndarray) -> Tensor:
         """Each channel's maximum, and its means under cosines of 0, 1, 2... half waves along the region."""
-        width = (int(lengths.max()) // 16 + 1) * 16  # Few shapes, so that their kernels are reused.
+        width = (int(sizes.max()) // 16 + 1) * 16  # Few shapes, so that their kernels are reused.
+        lengths = sent(sizes, tokens.device)
         places = (torch.arange(width, device=tokens.device) + 0.5) / lengths[:, None]
         tokens = F.pad(tokens, (0, width - LENGTH)).masked_fill(places > 1, UNKNOWN)
         x = self.target.activations(tokens) * (places < 1)[:, None]
@@ -189,9 +191,14 @@ class OrderedNetwork(SharedNetwork):
 
     def pooled(self, regions: Regions) -> Tensor:
         """A region is read once, without its repeats, among others of about its length."""
-        lengths, order = regions.lengths.clamp(max=LENGTH).sort()
-        parts = zip(regions.tokens[order].chunk(8), lengths.chunk(8), strict=True)
-        return torch.cat([self._pooled(*part) for part in parts])[order.argsort()]
+        device = regions.tokens.device
+        lengths = regions.lengths.clip(max=LENGTH)
+        order = lengths.argsort(kind="stable")
+        parts = np.array_split(order, min(8, len(order)))
+        pooled = torch.cat(
+            [self._pooled(regions.tokens[sent(part, device)], lengths[part]) for part in parts]
+        )
+        return pooled[sent(order.argsort(), device)]
 
 
 RegionNetwork = PaperNetwork | SharedNetwork
