@@ -16,16 +16,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.runtime import simd
-from homsearch.runtime.kernels import kernel, njit
+from homsearch.runtime.kernels import Const, inline, kernel
 from homsearch.runtime.simd import LANES, exp2, item, load, maximum, minimum, shift, splat, store, widen
 from homsearch.runtime.simd import small_dot4 as dot4
 
 Floats = NDArray[np.float32]
 Words = NDArray[np.int32]
+Numbers = NDArray[np.int64]
 WIDTH = 32  # Bytes in a residue's vector.
 ODDS, LOGS, BEST = range(3)
 BEFORE, MATCH, GAP = range(3)  # What a sweep can keep of each cell: 1 + D[i - 1, j - 1], M and X.
-_fold = njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic reference counts.
 
 
 class Profile(NamedTuple):
@@ -43,46 +43,68 @@ class Profile(NamedTuple):
     gap_extend: float
 
 
-@kernel
+@inline
 def blocked(gain: float) -> int:
     """An offset that rules a cell out, yet keeps its odds a normal float."""
     return int(-70 / gain)
 
 
+@inline
+def place_of(position: int, segments: int) -> int:
+    """Where a query position lies in a striped row."""
+    return position % segments * LANES + position // segments
+
+
 @kernel
-def stripe(vectors: NDArray[np.int8], costs: Floats) -> Profile:
-    """Lay out a query. `costs` is the gain, then the shift, gap opening and extension in bits."""
-    segments = -(-len(vectors) // LANES)
-    words = simd.aligned_empty(segments * LANES * WIDTH // 4).view(np.int32).reshape(segments, -1, LANES)
-    offsets = np.full((1, segments * LANES), blocked(costs[0]), np.int32)
+def _unfilled(length: int, width: int, variants: int, costs: Const[Floats]) -> Profile:
+    """A profile with `width` words for each residue, all zero, and with every position ruled out."""
+    segments = -(-length // LANES)
+    n = segments * LANES
+    words = simd.aligned_empty(n * width).view(np.int32)
+    starts = np.empty(n, np.int32)
+    offsets = np.empty(variants * n, np.int32)
+    # As Python's floats, or a profile that came through Python would be of another type, and compiled apart.
+    gain, opening, extension = np.float64(costs[0]), np.float64(costs[2]), np.float64(costs[3])
     words[:] = 0
-    source, starts = vectors.view(np.int32), np.zeros(segments * LANES, np.int32)
+    starts[:] = 0
+    offsets[:] = blocked(gain)
+    shaped = words.reshape(segments, width, LANES)
+    return Profile(shaped, starts, offsets.reshape(variants, n), length, gain, opening, extension)
+
+
+@kernel
+def stripe(vectors: Const[NDArray[np.int8]], costs: Const[Floats]) -> Profile:
+    """Lay out a query. `costs` is the gain, then the shift, gap opening and extension in bits."""
+    profile = _unfilled(len(vectors), WIDTH // 4, 1, costs)
+    words, starts, offsets = profile[:3]
+    source = vectors.view(np.int32)
+    offset = -round(costs[1] / costs[0])
     for i in range(len(vectors)):
-        lane, segment = divmod(i, segments)
-        low = high = 0
+        lane, segment = divmod(i, len(words))
+        offsets[0, segment * LANES + lane] = offset
         for w in range(WIDTH // 4):
             words[segment, w, lane] = source[i, w]
-            low += vectors[i, 4 * w] + vectors[i, 4 * w + 1]
-            high += vectors[i, 4 * w + 2] + vectors[i, 4 * w + 3]
-        starts[segment * LANES + lane] = simd.small_start(low, high)
-        offsets[0, segment * LANES + lane] = -round(costs[1] / costs[0])
-    return Profile(words, starts, offsets, len(vectors), costs[0], costs[2], costs[3])
+    for k in range(0, len(starts), LANES):
+        start = load(starts, k, LANES)
+        for w in range(WIDTH // 4):
+            start = simd.small_start(start, load(words, WIDTH // 4 * k + w * LANES, LANES))
+        store(starts, k, start)
+    return profile
 
 
 @kernel
-def stripe_letters(scores: NDArray[np.int8], costs: Floats) -> Profile:
+def stripe_letters(scores: Const[NDArray[np.int8]], costs: Const[Floats]) -> Profile:
     """Lay out a query that has a score for each target letter, and no vectors. `costs` as for `stripe`."""
-    segments = -(-len(scores) // LANES)
-    offsets = np.full((scores.shape[1], segments * LANES), blocked(costs[0]), np.int32)
+    profile = _unfilled(len(scores), 0, scores.shape[1], costs)
+    offsets = profile.offsets
     for i in range(len(scores)):
-        place = i % segments * LANES + i // segments
+        place = place_of(i, len(profile.words))
         for letter in range(scores.shape[1]):
             offsets[letter, place] = scores[i, letter]
-    words, starts = np.empty((segments, 0, LANES), np.int32), np.zeros(segments * LANES, np.int32)
-    return Profile(words, starts, offsets, len(scores), costs[0], costs[2], costs[3])
+    return profile
 
 
-@_fold
+@inline
 def _plus(mode: int, a: Any, b: Any) -> Any:
     if mode == ODDS:
         return a + b
@@ -93,12 +115,12 @@ def _plus(mode: int, a: Any, b: Any) -> Any:
     return high + u * (((u * -0.08001087 + 0.31546761) * u - 0.67293419) * u + 1.43730217)  # log2(1 + u)
 
 
-@_fold
+@inline
 def _times(mode: int, a: Any, b: Any) -> Any:
     return a * b if mode == ODDS else a + b
 
 
-@_fold
+@inline
 def _constant(mode: int, bits: float) -> Any:
     # Denormal floats are slow, and odds this small cannot matter below the overflow.
     return splat((2.0**bits if bits > -120 else 0.0) if mode == ODDS else bits, LANES)
@@ -112,10 +134,14 @@ def start_state(mode: int, profile: Profile) -> Floats:
     return state
 
 
-@_fold
-def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: int, state: Floats) -> None:
+@inline
+def match_four(
+    mode: int, profile: Profile, target: Const[Words], variants: Const[Words], j: int, state: Floats
+) -> None:
     """Match scores of four columns at once: one column's dot products would wait on each other."""
-    words, offsets, n, last = profile.words, profile.offsets, len(profile.words) * LANES, len(target) - 1
+    words, starts, offsets = profile[:3]
+    n = len(words) * LANES
+    last = len(target) - 1
     at = 6 * n + LANES
     for c in range(4 if words.shape[1] else 0):
         store(state, at + 8 * c, simd.to_unsigned(load(target, 8 * min(j + c, last), 8)))
@@ -124,7 +150,7 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
         v0, v1 = n * item(variants, j), n * item(variants, min(j + 1, last))
         v2, v3 = n * item(variants, min(j + 2, last)), n * item(variants, min(j + 3, last))
     for k in range(0, n, LANES):
-        a = b = c = d = load(profile.starts, k, LANES)
+        a = b = c = d = load(starts, k, LANES)
         if words.shape[1]:
             for w in range(8):
                 # Within the unit ball, only a vector that lies almost wholly in two coordinates could clip.
@@ -137,10 +163,13 @@ def match_four(mode: int, profile: Profile, target: Words, variants: Words, j: i
         store(state, 2 * n + LANES + 4 * k, exp2(scores) if mode == ODDS else scores)
 
 
-@_fold
-def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: Floats, cells: Floats) -> Any:
+@inline
+def _sweep(
+    mode: int, profile: Profile, target: Const[Words], variants: Const[Words], state: Floats, cells: Floats
+) -> Any:
     segments = len(profile.words)
-    n, keep = segments * LANES, mode != ODDS and len(cells) > 0
+    n = segments * LANES
+    keep = mode != ODDS and len(cells) > 0
     one, zero = _constant(mode, 0.0), _constant(mode, -1e30)
     floor = splat(1e-20 if mode == ODDS else 0.0, LANES)
     opening, extend = _constant(mode, -profile.gap_open), _constant(mode, -profile.gap_extend)
@@ -148,16 +177,20 @@ def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: F
     by1, by2 = _constant(mode, span), _constant(mode, 2 * span)
     by4, by8 = _constant(mode, 4 * span), _constant(mode, 8 * span)
     to_last = _constant(mode, span + profile.gap_extend)
-    carry, total, best, best_column = load(state, 2 * n, LANES), zero, -1e30, 0
+    carry = load(state, 2 * n, LANES)
+    total = zero
+    best, best_column = -1e30, 0
     for j in range(len(target)):
         if j % 4 == 0:
             match_four(mode, profile, target, variants, j, state)
         matches = 2 * n + (1 + j % 4) * LANES
         last = _plus(mode, load(state, 2 * n - LANES, LANES), _times(mode, carry, to_last))
-        diagonal, y, column = shift(last, zero, 1), zero, zero
+        diagonal = shift(last, zero, 1)
+        y = column = zero
         for k in range(0, n, LANES):
             before = _plus(mode, one, diagonal)
-            m, x = _times(mode, load(state, matches + 4 * k, LANES), before), load(state, k, LANES)
+            m = _times(mode, load(state, matches + 4 * k, LANES), before)
+            x = load(state, k, LANES)
             if keep:
                 store(cells, (3 * j + BEFORE) * n + k, before)
                 store(cells, (3 * j + MATCH) * n + k, m)
@@ -192,7 +225,7 @@ def _sweep(mode: int, profile: Profile, target: Words, variants: Words, state: F
 
 @kernel
 def sweep(
-    mode: int, profile: Profile, target: Words, variants: Words, state: Floats, cells: Floats
+    mode: int, profile: Profile, target: Const[Words], variants: Const[Words], state: Floats, cells: Floats
 ) -> tuple[float, int]:
     """Advance `state` over `target`, and return the score and, for BEST, the column where it ends.
 
@@ -208,7 +241,7 @@ def sweep(
 
 
 @kernel
-def forward(profile: Profile, target: Words, variants: Words) -> float:
+def forward(profile: Profile, target: Const[Words], variants: Const[Words]) -> float:
     """The sum over all local alignments, divided by both lengths, in nats."""
     nothing = np.empty((0, 0, 0), np.float32)
     bits, _ = sweep(ODDS, profile, target, variants, start_state(ODDS, profile), nothing)
@@ -219,10 +252,11 @@ def forward(profile: Profile, target: Words, variants: Words) -> float:
 
 @kernel
 def forward_many(
-    profile: Profile, targets: Words, starts: NDArray[np.int64], ends: NDArray[np.int64]
+    profile: Profile, targets: Const[Words], starts: Const[Numbers], ends: Const[Numbers]
 ) -> Floats:
     """Score each `targets[start:end]`."""
-    scores, unmasked = np.empty(len(starts), np.float32), np.empty(0, np.int32)
+    scores = np.empty(len(starts), np.float32)
+    unmasked = np.empty(0, np.int32)
     for k in range(len(starts)):
         scores[k] = forward(profile, targets[starts[k] : ends[k]], unmasked)
     return scores

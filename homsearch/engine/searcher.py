@@ -23,9 +23,8 @@ from homsearch.io.sequences import Protein
 from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding
 from homsearch.models.encoder import Encoder
-from homsearch.models.esm.trunk import best_precision
+from homsearch.models.esm.precision import arithmetic
 from homsearch.options import Effort, Options
-from homsearch.runtime import simd
 from homsearch.runtime.devices import choose_device
 from homsearch.runtime.parallel import Progress, in_batches, no_progress, ordered_map, thread_count
 
@@ -71,8 +70,7 @@ class Searcher:
 
     def _embed_targets(self, sequences: Sequence[str]) -> list[Embedding]:
         encoder = self.encoder
-        arithmetic = f"{self.device.type} {best_precision(self.device)} {simd.LANES} {simd.HAS_VNNI}"
-        cache = VectorCache(self.index, arithmetic)
+        cache = VectorCache(self.index, arithmetic(self.device))
         return cache.get(sequences, lambda missing: encoder.encode(missing, self.threads))
 
     def ranker(self, effort: Effort) -> Ranker:

@@ -82,12 +82,16 @@ def _search_all(
 @kernel
 def _first_turns(found: NDArray[np.int64], owners: NDArray[np.int32], proteins: int) -> NDArray[np.int64]:
     """The places in `found` where a protein turns up for the first time."""
-    seen = np.zeros(proteins, np.bool_)
-    first = np.zeros(len(found), np.bool_)
+    seen = np.empty(proteins, np.int8)
+    seen[:] = 0
+    places = np.empty(len(found), np.int64)
+    count = 0
     for place, window in enumerate(found):
         if window >= 0 and owners[window] >= 0 and not seen[owners[window]]:
-            seen[owners[window]] = first[place] = True
-    return np.flatnonzero(first)
+            seen[owners[window]] = 1
+            places[count] = place
+            count += 1
+    return places[:count]
 
 
 class Near(NamedTuple):

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle
 
-import torch
-
 from homsearch.models.embedding import Embedding
 from homsearch.models.model import Model
-from homsearch.runtime.devices import exclusive
+from homsearch.runtime.devices import CPU, Device, exclusive
 from homsearch.runtime.parallel import in_batches, ordered_map
 
 GPU_THREADS = 3  # One prepares a batch and one unpacks another, while a third keeps the device busy.
@@ -16,8 +14,8 @@ GPU_THREADS = 3  # One prepares a batch and one unpacks another, while a third k
 class Encoder:
     """Batches go to a copy of the model on each of `devices` in turn."""
 
-    def __init__(self, model: Model, *devices: torch.device) -> None:
-        devices = devices if model.kind.runs_on_gpu else (torch.device("cpu"),)
+    def __init__(self, model: Model, *devices: Device) -> None:
+        devices = devices if model.kind.runs_on_gpu else (CPU,)
         self._device = devices[0]  # The others are of its type.
         with exclusive(self._device):
             self.copies = [model.kind.encoder(model, device) for device in devices]

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import torch
 
 from homsearch.models.embedding import Embedding
 from homsearch.models.windows import Metric
+from homsearch.runtime.devices import Device
 
 if TYPE_CHECKING:
     from homsearch.models.model import Model
@@ -32,7 +32,7 @@ class ModelKind(ABC):
     runs_on_gpu = True
 
     @abstractmethod
-    def encoder(self, model: Model, device: torch.device) -> BatchEncoder: ...
+    def encoder(self, model: Model, device: Device) -> BatchEncoder: ...
 
     def residues_per_second(self, model: Model) -> float:
         """About what one recent core embeds."""

@@ -1,16 +1,16 @@
 """The kinds of model, by the name that `model.json` gives them.
 
-Each imports its encoder on first use, as a search needs only one and SciPy is slow to import.
+Each imports its encoder on first use, as a search needs only one, and torch and SciPy are slow to import.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from homsearch.models.embedding import Embedding
 from homsearch.models.kind import BatchEncoder, ModelKind
+from homsearch.runtime.devices import Device
 from homsearch.runtime.parallel import ordered_map
 
 if TYPE_CHECKING:
@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 class LanguageModels(ModelKind):
     aligns = True
 
-    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+    def encoder(self, model: Model, device: Device) -> BatchEncoder:
+        if device.type == "cpu":
+            from homsearch.models.esm.cpu_encoder import CpuEncoder
+
+            return CpuEncoder(model)
         from homsearch.models.esm.encoder import LanguageEncoder
 
         return LanguageEncoder(model, device)
@@ -39,7 +43,7 @@ class LanguageModels(ModelKind):
 class RegionModels(ModelKind):
     takes_regions = True
 
-    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+    def encoder(self, model: Model, device: Device) -> BatchEncoder:
         from homsearch.models.idr.encoder import RegionEncoder
 
         return RegionEncoder(model, device)
@@ -59,7 +63,7 @@ class ProtEmbedModels(ModelKind):
     learns_from_database = True
     runs_on_gpu = False
 
-    def encoder(self, model: Model, device: torch.device) -> BatchEncoder:
+    def encoder(self, model: Model, device: Device) -> BatchEncoder:
         from homsearch.models.protembed.encoder import LinearEncoder
 
         return LinearEncoder(model)

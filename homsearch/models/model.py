@@ -6,10 +6,9 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
@@ -19,6 +18,9 @@ from homsearch.models.kind import ModelKind
 from homsearch.models.kinds import KINDS
 from homsearch.runtime.errors import ModelError
 from homsearch.runtime.files import replacing
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 FORMAT = 3
@@ -30,11 +32,12 @@ CONFIG, WEIGHTS = "model.json", "weights.safetensors"
 PROFILE, CALIBRATION = "profile.safetensors", "calibration.json"
 
 
-def _digest(settings: list[Any], arrays: Mapping[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+def digest(settings: list[Any], arrays: Mapping[str, np.ndarray]) -> str:
+    summary = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for key in sorted(arrays):
-        digest.update(key.encode() + arrays[key].tobytes())
-    return digest.hexdigest()[:32]
+        summary.update(key.encode())
+        summary.update(np.ascontiguousarray(arrays[key]).data)
+    return summary.hexdigest()[:32]
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -44,6 +47,8 @@ def _write(path: Path, content: bytes) -> None:
 
 def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Arrays or tensors as a model keeps them: large ones as bytes with a step for each row."""
+    import torch
+
     out = {}
     for name, value in arrays.items():
         array = torch.as_tensor(value).detach().cpu().float().numpy()
@@ -52,6 +57,12 @@ def stored(prefix: str, arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
             out[f"{prefix}.{name}{STEPS}"], array = steps, np.rint(array / steps).astype(np.int8)
         out[f"{prefix}.{name}"] = array
     return out
+
+
+def _as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    import torch
+
+    return {key: torch.from_numpy(value.astype(np.float32)) for key, value in arrays.items()}
 
 
 @dataclass
@@ -90,15 +101,15 @@ class Model:
         }
 
     def tensors(self, prefix: str) -> dict[str, torch.Tensor]:
-        return {key: torch.from_numpy(value.astype(np.float32)) for key, value in self.part(prefix).items()}
+        return _as_tensors(self.part(prefix))
 
     def profile_tensors(self) -> dict[str, torch.Tensor]:
-        return {key: torch.from_numpy(value.astype(np.float32)) for key, value in self.profile.items()}
+        return _as_tensors(self.profile)
 
     @property
     def checksum(self) -> str:
         """Ties stored vectors to the weights that made them."""
-        return _digest([*self.kind.checksummed(self.settings), self.null], self.weights)
+        return digest([*self.kind.checksummed(self.settings), self.null], self.weights)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -127,7 +138,7 @@ class Model:
 
     @property
     def calibration_checksum(self) -> str:
-        return _digest([self.checksum, self.calibration], self.profile)
+        return digest([self.checksum, self.calibration], self.profile)
 
 
 def versions_of(name: str | Path) -> dict[str, str]:

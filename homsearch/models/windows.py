@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from homsearch.models.embedding import Embedding, spread
-from homsearch.runtime.kernels import kernel
+from homsearch.runtime.kernels import Const, inline, kernel
 
 WINDOW_UNIT = 300  # The int8 length of a window's vector. Single coordinates stay far below 127.
 L1_UNIT = 24  # The mean size of a coordinate, under the L1 metric.
+Windows = NDArray[np.int8]
 Metric = Literal["cosine", "l1"]
 
 
@@ -28,21 +29,26 @@ def round_windows(vectors: np.ndarray) -> NDArray[np.int8]:
     return np.rint(vectors * (WINDOW_UNIT / lengths)).clip(-127, 127).astype(np.int8)
 
 
+@inline
+def _dot(a: Const[Windows], i: int, b: Const[Windows], j: int) -> np.int32:
+    total = np.int32(0)
+    for k in range(a.shape[1]):
+        total = np.int32(total + np.int32(a[i, k]) * np.int32(b[j, k]))
+    return total
+
+
 @kernel
-def products(a: NDArray[np.int8], b: NDArray[np.int8]) -> NDArray[np.int32]:
+def products(a: Const[Windows], b: Const[Windows]) -> NDArray[np.int32]:
     """Every dot product between rows. BLAS would start threads of its own for this."""
     out = np.empty((len(a), len(b)), np.int32)
     for i in range(len(a)):
         for j in range(len(b)):
-            total = np.int32(0)
-            for k in range(a.shape[1]):
-                total = np.int32(total + np.int32(a[i, k]) * np.int32(b[j, k]))
-            out[i, j] = total
+            out[i, j] = _dot(a, i, b, j)
     return out
 
 
 @kernel
-def _l1(a: NDArray[np.int8], b: NDArray[np.int8]) -> NDArray[np.float64]:
+def _l1(a: Const[Windows], b: Const[Windows]) -> NDArray[np.float64]:
     out = np.empty((len(a), len(b)))
     for i in range(len(a)):
         for j in range(len(b)):
@@ -54,13 +60,13 @@ def _l1(a: NDArray[np.int8], b: NDArray[np.int8]) -> NDArray[np.float64]:
 
 
 @kernel
-def _cosine_distances(a: NDArray[np.int8], b: NDArray[np.int8]) -> NDArray[np.float64]:
-    out = products(a, b).astype(np.float64)
+def _cosine_distances(a: Const[Windows], b: Const[Windows]) -> NDArray[np.float64]:
+    out = np.empty((len(a), len(b)))
     for i in range(len(a)):
-        out[i] /= np.sqrt(1e-9 + products(a[i : i + 1], a[i : i + 1])[0, 0])
-    for j in range(len(b)):
-        out[:, j] /= np.sqrt(1e-9 + products(b[j : j + 1], b[j : j + 1])[0, 0])
-    return np.maximum(0.0, 1 - out)
+        length = np.sqrt(1e-9 + _dot(a, i, a, i))
+        for j in range(len(b)):
+            out[i, j] = max(0.0, 1 - _dot(a, i, b, j) / length / np.sqrt(1e-9 + _dot(b, j, b, j)))
+    return out
 
 
 def distances(a: NDArray[np.int8], b: NDArray[np.int8], metric: Metric) -> NDArray[np.float64]:
@@ -81,7 +87,8 @@ def round_l1(vectors: np.ndarray) -> NDArray[np.int8]:
 
 def average_windows(members: Sequence[Embedding], metric: Metric = "cosine") -> Embedding:
     """The first member, with each of its windows averaged with the others' nearest one."""
-    first, placed = members[0], [member.windows for member in members if len(member.windows)]
+    first = members[0]
+    placed = [member.windows for member in members if len(member.windows)]
     total = np.zeros(first.windows.shape)
     for windows in placed:
         total += windows[distances(first.windows, windows, metric).argmin(1)]

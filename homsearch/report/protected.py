@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from homsearch.models.esm.trunk import TRUNK_FILES
+from homsearch.models.esm.weights import TRUNK_FILES
 from homsearch.runtime.errors import OutputError
 
 # A file that marks such a folder, and words from it: other programs have a manifest.json too.

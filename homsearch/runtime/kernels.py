@@ -5,6 +5,7 @@ too, so after an upgrade it would run old code. Ours is keyed by all the source 
 """
 
 import hashlib
+import inspect
 import logging
 import pickle
 import re
@@ -13,19 +14,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import llvmlite
 import numba
-from numba.core import caching, serialize
+from numba import types
+from numba.core import caching, registry, runtime, serialize
 
 from homsearch.runtime.cache import cache_folder
 from homsearch.runtime.files import replacing
 
 log = logging.getLogger(__name__)
-# numba's type stubs do not describe what its decorators do to a signature.
-njit: Any = numba.njit
-inline = njit(inline="always", error_model="numpy")
+# Marks an array that a kernel only reads. One compilation then serves arrays that are read-only and others.
+type Const[T] = T
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 _DIGEST_BYTES = 32
 
@@ -44,7 +45,7 @@ def _imports(module: str) -> Iterator[str]:
 
 
 @cache
-def _source_digest(module: str) -> str:
+def source_digest(module: str) -> str:
     """Of a module, and of all that it imports from its package, directly or not."""
     reached = [module]
     for name in reached:
@@ -67,12 +68,13 @@ class _KernelCache(caching.NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         function = self.function
         versions = sys.version, numba.__version__, llvmlite.__version__, codegen.magic_tuple()
-        key = repr((function.__module__, _source_digest(function.__module__), signature, versions))
+        key = repr((function.__module__, source_digest(function.__module__), signature, versions))
         folder = cache_folder("kernels")
         return folder and folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # numba's own cache loads all of the compiler here, which takes longer than a search.
+        runtime.rtsys.initialize(target_context)
         if path := self._path(sig, target_context.codegen()):
             with suppress(OSError):
                 content = path.read_bytes()
@@ -84,13 +86,45 @@ class _KernelCache(caching.NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         # Dynamic globals are addresses in this process.
         if not cres.library.has_dynamic_globals and (path := self._path(sig, cres.codegen)):
-            content = serialize.dumps(self.format.reduce(cres))
+            *parts, environments = self.format.reduce(cres)
+            # An environment holds a called function's Python objects. Loading one, even an empty one, imports
+            # that function's module, and numba's modules import much of SciPy.
+            content = serialize.dumps((*parts, [each for each in environments if each.consts]))
             with suppress(OSError), replacing(path) as temporary:
                 temporary.write_bytes(hashlib.sha256(content).digest() + content)
 
 
+class _Function(registry.CPUDispatcher):
+    """Compiled once for arguments that differ only in being constant or read-only.
+
+    numba would compile it again for each such difference. Once it has inlined a call, LLVM makes the
+    same use of a constant.
+    """
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        super().__init__(function, targetoptions=common | options)
+
+    def compile(self, sig: Any) -> Any:
+        parameters = inspect.signature(self.py_func).parameters.values()
+        general = tuple(
+            kind.copy(readonly=True) if get_origin(parameter.annotation) is Const else types.unliteral(kind)
+            for kind, parameter in zip(sig, parameters, strict=True)
+        )
+        entry_point = super().compile(general)
+        if general != sig:
+            # A call from Python looks for exactly its arguments' types.
+            self._insert([kind._code for kind in sig], entry_point, False)
+        return entry_point
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on its first call. It runs without the GIL."""
-    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled = _Function(function, nogil=True)
     compiled._cache = _KernelCache(function)
     return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A part of the kernels that call it. It cannot make an array, and counts no references to any."""
+    return _Function(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)

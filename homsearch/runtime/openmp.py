@@ -1,10 +1,8 @@
-"""Using FAISS in a process that also has torch."""
+"""Using FAISS in a process that may also have torch."""
 
 import os
 import sys
 from typing import Any
-
-import torch  # noqa: F401  # Its OpenMP must be loaded first, or torch's own threads crash on macOS.
 
 
 def load_faiss(threads: int = 1) -> Any:
@@ -14,6 +12,8 @@ def load_faiss(threads: int = 1) -> Any:
     process unless it is told not to, and then crashes if it starts threads of its own.
     """
     if sys.platform != "linux":
+        import torch  # noqa: F401  # Its OpenMP must be loaded first, or its own threads would crash later.
+
         os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
         threads = 1
     import faiss

@@ -1,12 +1,12 @@
 """Threads that each take whole jobs: the kernels release the GIL, and small jobs split badly."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 import numpy as np
-import torch
 
 from homsearch.runtime.cores import usable_cores
 from homsearch.runtime.errors import InputError
@@ -33,6 +33,12 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
+def set_torch_threads(count: int) -> None:
+    """For the calling thread, and only in a process that uses torch."""
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(count)
+
+
 def in_order[R](futures: Iterable[Future[R]], ahead: Callable[[], int]) -> Iterator[R]:
     """The results of futures that are submitted as they are read, with at most `ahead()` waiting."""
     pending: deque[Future[R]] = deque()
@@ -55,11 +61,11 @@ def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], threads: i
     # Freeing one large block raises glibc's threshold for returning memory to the system. Without
     # that, every layer's activations are paged in afresh, which costs a fifth of the speed.
     np.empty(30 << 20, np.uint8)
-    torch_threads = torch.get_num_threads()
+    torch_threads = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else None
     cancelled = [*getattr(_worker, "cancelled", ()), threading.Event()]
 
     def start_worker() -> None:
-        torch.set_num_threads(1)
+        set_torch_threads(1)
         _worker.cancelled = cancelled
 
     pool = ThreadPoolExecutor(threads, initializer=start_worker)
@@ -72,7 +78,8 @@ def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], threads: i
     finally:
         cancelled[-1].set()
         pool.shutdown(wait=not interrupted, cancel_futures=True)
-        torch.set_num_threads(torch_threads)
+        if torch_threads:
+            set_torch_threads(torch_threads)
 
 
 def in_batches[T](items: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:

@@ -6,11 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import torch
-
 from homsearch.runtime.errors import ProgramError
 from homsearch.runtime.extras import optional
-from homsearch.runtime.parallel import in_order
+from homsearch.runtime.parallel import in_order, set_torch_threads
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10
@@ -20,11 +18,11 @@ _opening = threading.Lock()
 
 def kept_open[T](key: Hashable, make: Callable[[], T]) -> T:
     """On a worker: the model or index that its tasks share, loaded once."""
-    torch.set_num_threads(1)  # Dask runs a task on each core.
     with _opening:
         if key not in _opened:
             _opened.clear()
             _opened[key] = make()
+        set_torch_threads(1)  # Dask runs a task on each core.
         return _opened[key]
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils, codegen, config
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from homsearch.runtime.kernels import inline
+from homsearch.runtime.kernels import kernel
 
 # NUMBA_CPU_FEATURES=+avx2 with NUMBA_CPU_NAME=haswell exercises the paths of older processors.
 _FEATURES = getattr(config, "CPU_FEATURES", None)
@@ -27,6 +27,9 @@ HAS_VNNI = ("+avx512vnni" if LANES == 16 else "+avxvnni") in FLAGS
 PLAIN_AVX2 = "+avx2" in FLAGS and LANES == 8 and not HAS_VNNI
 HAS_BF16 = "+avx512bf16" in FLAGS
 
+ROUNDER = 1.5 * 2**23  # Added to a float32, this leaves the nearest whole number in the sum's low bits.
+_EXP2_TERMS = (0.05517167, 0.24261113, 0.69326097, 0.99992806)  # Of 2**x between -0.5 and 0.5.
+
 intrinsic: Any = extending.intrinsic
 _I32 = ir.IntType(32)
 Lowering = tuple[Any, Callable[..., Any]]
@@ -36,7 +39,8 @@ class Vector(types.Type):
     """The numba type of `size` lanes."""
 
     def __init__(self, dtype: Any, size: int) -> None:
-        self.dtype, self.size = dtype, size
+        self.dtype = dtype
+        self.size = size
         super().__init__(f"Vector({dtype}, {size})")
 
 
@@ -52,7 +56,7 @@ def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
 
-def _spread(context: Any, builder: Any, value: Any, source: Any, vector: Vector) -> Any:
+def spread(context: Any, builder: Any, value: Any, source: Any, vector: Vector) -> Any:
     if isinstance(source, Vector):
         return value
     empty = ir.Constant(context.get_value_type(vector), None)
@@ -75,7 +79,14 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any, vector: Vect
 def splat(_: Any, value: Any, size: Any) -> Lowering:
     """A float vector with `value` in each lane. `size` is a compile-time constant."""
     vector = Vector(types.float32, size.literal_value)
-    return vector(value, size), lambda c, b, s, args: _spread(c, b, args[0], s.args[0], vector)
+    return vector(value, size), lambda c, b, s, args: spread(c, b, args[0], s.args[0], vector)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, array: Any, size: Any) -> Lowering:
+    """A vector of the array's type."""
+    vector = Vector(array.dtype, size.literal_value)
+    return vector(array, size), lambda c, b, s, args: c.get_value_type(vector)(None)
 
 
 @intrinsic(prefer_literal=True)
@@ -89,7 +100,8 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Lowering:
     """Write a vector's bits. Floats going into an array of bytes are rounded instead, and must fit."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        value, target = args[2], Vector(array.dtype, vector.size)
+        value = args[2]
+        target = Vector(array.dtype, vector.size)
         if array.dtype.bitwidth == 8 and vector.dtype == types.float32:
             value = call(builder, f"llvm.rint.v{vector.size}f32", value.type, value)
             value = builder.fptosi(value, ir.VectorType(_I32, vector.size))
@@ -106,27 +118,36 @@ def lanewise(emit: Callable[..., Any]) -> Any:
     @intrinsic
     def operation(_: Any, a: Any, b: Any) -> Lowering:
         return a(a, b), lambda c, builder, s, args: emit(
-            builder, args[0], _spread(c, builder, args[1], s.args[1], a)
+            builder, args[0], spread(c, builder, args[1], s.args[1], a)
         )
 
     return operation
 
 
-def _overload(symbol: Any, instruction: str) -> None:
-    # "contract" lets a * b + c become one fused multiply-add.
-    operation = lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=("contract",)))
+def _define(symbol: Any, instruction: str) -> None:
+    """Give vectors of floats an operator, whose second operand may be a scalar."""
+    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, Vector) else None)
 
-    @overload(symbol)
-    def _(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        return (lambda a, b: operation(a, b)) if isinstance(a, Vector) else None
+    @lower_builtin(symbol, Vector, types.Any)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, other = signature.args
+        operands = args[0], spread(context, builder, args[1], other, vector)
+        # "contract" lets a * b + c become one fused multiply-add.
+        return getattr(builder, instruction)(*operands, flags=("contract",))
 
 
-_overload(operator.add, "fadd")
-_overload(operator.sub, "fsub")
-_overload(operator.mul, "fmul")
-_overload(operator.truediv, "fdiv")
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 maximum = lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 minimum = lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+
+
+@intrinsic
+def absolute(_: Any, vector: Any) -> Lowering:
+    name = f"llvm.fabs.v{vector.size}f32"
+    return vector(vector), lambda c, b, s, args: call(b, name, args[0].type, args[0])
 
 
 def _reduction(name: str, *start: Any) -> Any:
@@ -159,7 +180,8 @@ def hadamard(_: Any, vector: Any) -> Lowering:
     """The Walsh-Hadamard transform across lanes, without scaling."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, lanes = args[0], range(vector.size)
+        value = args[0]
+        lanes = range(vector.size)
         for bit in (1 << power for power in range(vector.size.bit_length() - 1)):
             partner = shuffle(builder, value, value, (i ^ bit for i in lanes))
             signs = ir.Constant(value.type, [-1.0 if i & bit else 1.0 for i in lanes])
@@ -223,97 +245,114 @@ def to_float(_: Any, vector: Any) -> Lowering:
     return result(vector), lambda c, b, s, args: b.sitofp(args[0], c.get_value_type(result))
 
 
-@intrinsic
-def dot4(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
-    """Add to each int32 lane the products of its four signed bytes with a word's unsigned four."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result, size = args[0], total.size
-        word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
-        if HAS_VNNI:
-            # LLVM 22 changed this intrinsic's operands from words to bytes.
-            bytewise = binding.llvm_version_info >= (22,)
-            operand = ir.VectorType(ir.IntType(8), 4 * size) if bytewise else result.type
-            operands = (builder.bitcast(value, operand) for value in (word, args[1]))
-            return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * size}", result.type, result, *operands)
-        # Even and odd bytes as 16-bit pairs: the shape that becomes pmaddwd or smlal.
-        halves, wide = ir.VectorType(ir.IntType(16), 2 * size), ir.VectorType(_I32, 2 * size)
-        eight = ir.Constant(halves, [8] * 2 * size)
-        a, b = builder.bitcast(args[1], halves), builder.bitcast(word, halves)
-        for x, y in ((builder.shl(a, eight), builder.shl(b, eight)), (a, b)):
-            x, y = builder.ashr(x, eight), builder.lshr(y, eight)
-            products = builder.mul(builder.sext(x, wide), builder.sext(y, wide))
-            even, odd = (shuffle(builder, products, products, range(k, 2 * size, 2)) for k in (0, 1))
-            result = builder.add(result, builder.add(even, odd))
-        return result
-
-    return total(total, signed, unsigned), lower
+def _as_lanes(builder: Any, value: Any, bits: int) -> Any:
+    """The bits of a vector of words, as narrower lanes."""
+    return builder.bitcast(value, ir.VectorType(ir.IntType(bits), value.type.count * 32 // bits))
 
 
-_OCTETS, _HALVES = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+def _add_pairs(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Add to each word the products of two pairs of 16-bit lanes, in the form that LLVM makes pmaddwd of."""
+    wide = ir.VectorType(_I32, a.type.count)
+    products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
+    even, odd = (shuffle(builder, products, products, range(k, wide.count, 2)) for k in (0, 1))
+    return builder.add(total, builder.add(even, odd))
 
 
-@intrinsic
-def _dot4_in_halves(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
-    """`dot4` with a lane's first and last two products summed apart, in 16 bits that wrap around."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = _spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
-        operands = (builder.bitcast(value, _OCTETS) for value in (word, args[1]))
-        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _HALVES, *operands)
-        return builder.bitcast(builder.add(builder.bitcast(args[0], _HALVES), pairs), word.type)
-
-    return total(total, signed, unsigned), lower
+def _vnni(builder: Any, name: str, bits: int, total: Any, a: Any, b: Any) -> Any:
+    if binding.llvm_version_info >= (22,):  # Earlier versions take these operands as words.
+        a, b = _as_lanes(builder, a, bits), _as_lanes(builder, b, bits)
+    return call(builder, f"llvm.x86.avx512.{name}.{32 * total.type.count}", total.type, total, a, b)
 
 
+def emit_dot2(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Add to each word of `total` the products of the two signed halves of that word in `a` and `b`."""
+    if HAS_VNNI:
+        return _vnni(builder, "vpdpwssd", 16, total, a, b)
+    return _add_pairs(builder, total, _as_lanes(builder, a, 16), _as_lanes(builder, b, 16))
+
+
+def _emit_dot4(builder: Any, total: Any, signed: Any, unsigned: Any) -> Any:
+    if HAS_VNNI:
+        return _vnni(builder, "vpdpbusd", 8, total, unsigned, signed)
+    a, b = _as_lanes(builder, signed, 16), _as_lanes(builder, unsigned, 16)
+    eight = a.type([8] * a.type.count)
+    for x, y in ((builder.shl(a, eight), builder.shl(b, eight)), (a, b)):  # Even bytes, then odd ones.
+        total = _add_pairs(builder, total, builder.ashr(x, eight), builder.lshr(y, eight))
+    return total
+
+
+def _emit_dot4_in_halves(builder: Any, total: Any, signed: Any, unsigned: Any) -> Any:
+    """A lane's first and last two products are summed apart, in 16 bits that wrap around."""
+    halves = _as_lanes(builder, total, 16)
+    operands = (_as_lanes(builder, value, 8) for value in (unsigned, signed))
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", halves.type, *operands)
+    return builder.bitcast(builder.add(halves, pairs), total.type)
+
+
+def _dot_with_word(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def dot(_: Any, total: Any, signed: Any, unsigned: Any) -> Lowering:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            word = spread(context, builder, builder.bitcast(args[2], _I32), types.int32, total)
+            return emit(builder, args[0], args[1], word)
+
+        return total(total, signed, unsigned), lower
+
+    return dot
+
+
+# Adds to each int32 lane the products of its four signed bytes with a word's unsigned four.
+dot4 = _dot_with_word(_emit_dot4)
 # With plain AVX2, 16-bit sums take half as many multiplications. They are exact if each pair of signed
 # bytes is within 2 * SMALL_BYTE together, and each half's final sum fits. Read them with `widen`.
-small_dot4, SMALL_BYTE = (_dot4_in_halves, 64) if PLAIN_AVX2 else (dot4, 127)
+emit_small_dot4 = _emit_dot4_in_halves if PLAIN_AVX2 else _emit_dot4
+small_dot4 = _dot_with_word(emit_small_dot4)
+SMALL_BYTE = 64 if PLAIN_AVX2 else 127
+
+
+def emit_widened(builder: Any, sums: Any) -> Any:
+    if not PLAIN_AVX2:
+        return sums
+    halves = _as_lanes(builder, sums, 16)
+    return call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, halves, halves.type([1] * 16))
+
+
+# Adds the sums of `small_dot4` to int32 lanes.
+widen = lanewise(lambda builder, total, sums: builder.add(total, emit_widened(builder, sums)))
 
 
 @intrinsic
-def widen(_: Any, total: Any, sums: Any) -> Lowering:
-    """Add the sums of `small_dot4` to int32 lanes."""
+def small_start(_: Any, start: Any, signed: Any) -> Lowering:
+    """Take from the start of a `small_dot4` sum what `to_unsigned` will add to it through these bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[1]
-        if PLAIN_AVX2:
-            halves = builder.bitcast(value, _HALVES)
-            value = call(builder, "llvm.x86.avx2.pmadd.wd", value.type, halves, _HALVES([1] * 16))
-        return builder.add(args[0], value)
+        words = args[0].type
+        negated = builder.bitcast(builder.neg(_as_lanes(builder, args[1], 8)), words)
+        return emit_small_dot4(builder, args[0], negated, words([0x80808080] * start.size))
 
-    return total(total, sums), lower
-
-
-@inline
-def small_start(first_two: int, last_two: int) -> np.int32:
-    """The start for `small_dot4` that undoes `to_unsigned`, from the sums of a lane's signed bytes."""
-    if PLAIN_AVX2:
-        return np.int32((-128 * first_two & 0xFFFF) | (-128 * last_two << 16))
-    return np.int32(-128 * (first_two + last_two))
+    return start(start, signed), lower
 
 
 @intrinsic
-def _scale(_: Any, vector: Any, shifted: Any) -> Lowering:
-    """Multiply by 2**n, where n sits in the low mantissa bits of `shifted`."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = ir.VectorType(_I32, vector.size)
-        exponent = builder.shl(builder.bitcast(args[1], words), ir.Constant(words, [23] * vector.size))
-        return builder.bitcast(builder.add(builder.bitcast(args[0], words), exponent), args[0].type)
-
-    return vector(vector, shifted), lower
-
-
-@inline
-def exp2(x: Any) -> Any:
+def exp2(_: Any, vector: Any) -> Lowering:
     """2**x within a relative 1e-4, for x between -125 and 125."""
-    shifted = x + 12582912.0  # 1.5 * 2**23: the sum's last place is 1, so it rounds x.
-    f = x - (shifted - 12582912.0)
-    return _scale(((f * 0.05517167 + 0.24261113) * f + 0.69326097) * f + 0.99992806, shifted)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats = args[0].type
+        words = ir.VectorType(_I32, vector.size)
+        rounder = floats([ROUNDER] * vector.size)
+        shifted = builder.fadd(args[0], rounder, flags=("contract",))
+        fraction = builder.fsub(args[0], builder.fsub(shifted, rounder), flags=("contract",))
+        power, *terms = (floats([term] * vector.size) for term in _EXP2_TERMS)
+        for term in terms:
+            power = call(builder, f"llvm.fmuladd.v{vector.size}f32", floats, power, fraction, term)
+        exponent = builder.shl(builder.bitcast(shifted, words), words([23] * vector.size))
+        return builder.bitcast(builder.add(builder.bitcast(power, words), exponent), floats)
+
+    return vector(vector), lower
 
 
-@inline
+@kernel
 def aligned_empty(size: int) -> Any:
     """A float32 array that starts on a cache line, so no vector straddles two."""
     raw = np.empty(size + 16, np.float32)

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -12,11 +12,13 @@ from homsearch.align import Scoring
 from homsearch.align.sweep import forward
 from homsearch.io.sequences import read_proteins
 from homsearch.models.esm.checkpoints import TRUNKS
-from homsearch.models.esm.cpu_ops import Int8Linear
-from homsearch.models.esm.encoder import PIECE, LanguageEncoder, split_pieces
+from homsearch.models.esm.cpu_encoder import CpuEncoder
+from homsearch.models.esm.encoder import LanguageEncoder
 from homsearch.models.esm.head import Head
-from homsearch.models.esm.trunk import Trunk, tokenise
-from homsearch.models.model import ALIASES, SHIPPED, Model, load_model
+from homsearch.models.esm.network import tokenise
+from homsearch.models.esm.pieces import PIECE, split_pieces
+from homsearch.models.esm.trunk import Trunk
+from homsearch.models.model import ALIASES, SHIPPED, Model, load_model, stored
 from homsearch.models.windows import window_distance
 
 SHARED = ROOT.parent / "shared"
@@ -41,19 +43,6 @@ def test_trunk_agrees_with_transformers(reference, precision, least):
     pieces, expected = reference
     output, centre = Trunk(TRUNKS["35M"].folder(), [10]).use(precision)(pieces), expected.mean(0)
     assert F.cosine_similarity(output - centre, expected - centre).mean() > least
-
-
-@pytest.mark.parametrize("width", [64, 480, 864, 5120])
-def test_integer_products_never_overflow(width):
-    """The worst inputs are the weights themselves, above all when every rotated channel is at its limit."""
-    torch.manual_seed(0)
-    layer = torch.nn.Linear(width, 64).requires_grad_(False)
-    layer.weight[:8] = 0
-    layer.weight[:4, ::32] = 1
-    layer.weight[4:8, 5] = -9
-    inputs = torch.cat([layer.weight, -layer.weight, torch.randn(7, width), torch.zeros(1, width)])
-    limits = inputs.norm(dim=1, keepdim=True) * layer.weight.norm(dim=1)
-    assert ((Int8Linear(layer)(inputs) - layer(inputs)).abs() <= 0.04 * limits + 1e-6).all()
 
 
 @pytest.mark.skipif(not (SHARED / "models").is_dir(), reason="needs the prototype's head and SCOPe")
@@ -98,15 +87,39 @@ def test_pieces_keep_every_residue_once(length):
 
 @pytest.mark.parametrize("precision", ["int8", "fp32"])
 def test_vectors_do_not_depend_on_the_batch(proteins, precision):
-    encoder, sequences = (
-        LanguageEncoder(load_model("fast"), CPU, precision),
-        [p.sequence for p in proteins[:6]],
-    )
+    encoder = CpuEncoder(load_model("fast"), precision)
+    sequences = [proteins[0].sequence, "M", *(p.sequence for p in proteins[1:5]), "MKV"]
     for sequence, together in zip(sequences, encoder.encode_batch(sequences), strict=True):
         (alone,) = encoder.encode_batch([sequence])
-        assert np.array_equal(alone.residues, together.residues) and np.array_equal(
-            alone.windows, together.windows
+        for part in ("residues", "windows", "logits"):
+            assert np.array_equal(getattr(alone, part), getattr(together, part))
+
+
+@pytest.mark.parametrize(("precision", "most"), [("fp32", 0.01), ("int8", 0.08)])
+def test_the_cpu_encoder_agrees_with_torch_on_a_tuned_trunk(proteins, precision, most):
+    """The plain model goes first, so that its converted weights are in the cache."""
+    plain = load_model("fast")
+    rng = np.random.default_rng(0)
+    changes = {
+        "layers.0.up.weight.left": rng.normal(0, 0.2, (1280, 4)),
+        "layers.0.up.weight.right": rng.normal(0, 0.2, (4, 320)),
+        "layers.1.out.weight": rng.normal(0, 0.03, (320, 320)),
+        "layers.2.norm1.bias": rng.normal(0, 0.1, 320),
+    }
+    tuned = replace(plain, weights=plain.weights | stored("trunk", changes))
+    sequences = [proteins[0].sequence, (proteins[1].sequence * PIECE)[: PIECE + 1]]
+    expected = LanguageEncoder(tuned, CPU, "fp32").encode_batch(sequences)
+
+    def error(model):
+        embeddings = CpuEncoder(model, precision).encode_batch(sequences)
+        return max(
+            np.linalg.norm(getattr(ours, part) * 1.0 - getattr(theirs, part))
+            / np.linalg.norm(getattr(theirs, part))
+            for ours, theirs in zip(embeddings, expected, strict=True)
+            for part in ("residues", "windows", "logits")
         )
+
+    assert error(plain) > 2 * most > 2 * error(tuned)
 
 
 def test_running_out_of_memory_shrinks_the_batch(proteins):

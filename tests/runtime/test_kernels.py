@@ -2,6 +2,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+from numba.core.caching import NullCache
+
+from homsearch.runtime.kernels import Const, inline, kernel
+
 KERNEL = """
 from homsearch.runtime.kernels import kernel
 from sample.middle import OFFSET
@@ -45,3 +50,20 @@ def test_without_a_home_only_a_private_scratch_folder_is_trusted(tmp_path):
     assert [call(**homeless), call(**homeless)] == [["2", "0"], ["2", "1"]]
     (tmp_path / f"homsearch-cache-{os.getuid()}").chmod(0o777)
     assert call(**homeless) == ["2", "0"]
+
+
+def test_constant_and_read_only_arguments_share_one_compilation():
+    @inline
+    def at(values: Const[np.ndarray], place):
+        return values[place]
+
+    @kernel
+    def ends(values: Const[np.ndarray], place):
+        return at(values, 0) + at(values, place)
+
+    ends._cache = NullCache()
+    values = np.arange(1, 4)
+    assert ends(values, 1) == 3
+    values.flags.writeable = False
+    assert ends(values, 2) == 4
+    assert len(ends.signatures) == len(at.signatures) == 1

@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from safetensors import SafetensorError
 
 from homsearch.models.esm.download import fetch
-from homsearch.models.esm.trunk import TRUNK_FILES, fingerprint
+from homsearch.models.esm.weights import TRUNK_FILES, fingerprint
 from homsearch.runtime.errors import ModelError
 
 TRUNK_VARIABLE = "HOMSEARCH_TRUNK"
@@ -48,6 +49,25 @@ class TrunkSource:
             raise ModelError(
                 f"{error}, or set {TRUNK_VARIABLE} to a folder with its {files}{other}"
             ) from None
+
+    @contextmanager
+    def reading(self, layer: int, expected: str | None) -> Iterator[Path]:
+        """The checkpoint's folder, to be read up to `layer`. `expected` is its fingerprint, if that is known.
+
+        Raises:
+            ModelError: If it is another checkpoint, or reading it fails.
+        """
+        folder = self.folder(Mark(layer, expected) if expected else None)
+        failure = f"{folder} is not a whole ESM-2 checkpoint with {layer} layers"
+        try:
+            found = fingerprint(folder, layer)
+            if found is None:
+                raise ModelError(failure)
+            if expected not in (None, found):
+                raise ModelError(f"{folder} is not the checkpoint {self.repository} that the model needs")
+            yield folder
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            raise ModelError(f"{failure}: {error}") from None
 
     def _whole(self, folder: Path) -> Path:
         if missing := [name for name in TRUNK_FILES if not (folder / name).is_file()]:

@@ -4,7 +4,6 @@ import logging
 import os
 import ssl
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -58,15 +57,16 @@ def _caches(usual: Path) -> Iterator[Path]:
 
 def fetch(repository: str, revision: str, names: Sequence[str]) -> Path:
     """The folder that holds the files `names`. They are downloaded unless a cache has them."""
-    import huggingface_hub as hub
     from huggingface_hub import constants
 
     usual = Path(constants.HF_HUB_CACHE)
     for cache in _caches(usual):
-        with suppress(OSError):
-            paths = [hub.try_to_load_from_cache(repository, name, cache, revision) for name in names]
-            if all(isinstance(path, str) for path in paths):
-                return Path(str(paths[0])).parent
+        # The hub's documented layout. Its own function for this takes a third of a second to import.
+        folder = cache / f"models--{repository.replace('/', '--')}" / "snapshots" / revision
+        if all(os.path.isfile(folder / name) for name in names):
+            return folder
+    from huggingface_hub import hf_hub_download
+
     failure = f"cannot download {repository} from Hugging Face"
     writable = next(filter(is_writable, _caches(usual)), None)
     if writable is None:
@@ -78,7 +78,7 @@ def fetch(repository: str, revision: str, names: Sequence[str]) -> Path:
         for name in names:
             # The checkpoints are public, and a token in a home that cannot be read would be an error.
             token = None if writable == usual else os.environ.get("HF_TOKEN", False)
-            path = hub.hf_hub_download(repository, name, revision=revision, cache_dir=writable, token=token)
+            path = hf_hub_download(repository, name, revision=revision, cache_dir=writable, token=token)
     except Exception as error:  # The hub passes on its HTTP client's many error types.
         raise ModelError(f"{failure}: {_cause(error, writable)}") from None
     return Path(path).parent

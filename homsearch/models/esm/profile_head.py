@@ -1,12 +1,11 @@
 """Predicting, from one sequence, the profile that its family would have."""
 
 import numpy as np
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from homsearch.align.sweep import WIDTH
-from homsearch.models.esm.head import LETTERS
+from homsearch.models.esm import torch_ops
+from homsearch.models.esm.network import LETTERS, run_profile_head
 
 HIDDEN = 256
 OUTPUTS = 32  # The 20 amino acids, padded to a width that the integer kernel takes.
@@ -22,6 +21,4 @@ class ProfileHead(nn.Module):
 
     def forward(self, features: Tensor, vectors: Tensor, tokens: np.ndarray) -> Tensor:
         """From each residue's standardised trunk output, alignment vector and token."""
-        letters = F.one_hot(torch.from_numpy(tokens).to(features.device), LETTERS)
-        inputs = torch.cat([features, 4 * vectors, 4.0 * letters], 1)
-        return self.out(F.gelu(self.hidden(inputs)))[:, :20].float()
+        return run_profile_head(torch_ops, self, features, vectors, tokens).float()
