@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -46,12 +47,12 @@ def test_the_triton_kernel_equals_the_cpu_one(device, tmp_path, monkeypatch):
 
 def test_several_devices_share_the_batches(proteins):
     model, cpu, sequences = load_model("fast"), torch.device("cpu"), [p.sequence for p in proteins[:20]]
-    two, calls = Encoder(model, cpu, cpu), []
+    two = Encoder(model, cpu, cpu)
     for copy in two.copies:
-        copy.head.register_forward_hook(lambda head, *_: calls.append(head))
+        copy.encode_batch = Mock(wraps=copy.encode_batch)
     for a, b in zip(two.encode(sequences, 2), Encoder(model, cpu).encode(sequences, 1), strict=True):
         assert np.array_equal(a.residues, b.residues) and np.array_equal(a.windows, b.windows)
-    assert len(set(calls)) == 2
+    assert all(copy.encode_batch.called for copy in two.copies)
 
 
 @needs_gpu
