@@ -26,6 +26,7 @@ def arguments(description, checks, model="default"):
     parser.add_argument("--model", default=model)
     parser.add_argument("--part", default="test", choices=["validation", "test"], help="which SCOPe queries")
     parser.add_argument("--effort", default="normal")
+    parser.add_argument("--device", default="auto")
     parser.add_argument("--iterations", type=int)
     parser.add_argument("--peers", nargs="*", default=PEER_NAMES, choices=PEER_NAMES)
     parser.add_argument("--every", type=int, default=10, help="of the queries, time one in so many")

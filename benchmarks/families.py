@@ -1,16 +1,18 @@
-"""Searches with families: a library of human Pfam domains beside hmmscan, and enriched SCOPe40 queries."""
+"""Searches with families: a library of human Pfam domains beside hmmscan, and SCOPe40 enriched."""
 
 import csv
 import gzip
 import subprocess
 import time
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from common import THREADS, arguments, call, index_of, show, write_fasta
+from common import THREADS, arguments, call, index_of, part_of, show, write_fasta
 
 from homsearch import Protein, build_index, query
+from homsearch.engine.hits import first_rows
 from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.io.sequences import read_proteins
@@ -157,26 +159,63 @@ def library(args):
             show(f"{name}, E <= {limit}", **judge(hits, known, clans, limit))
 
 
+def judged(args, name, queries, index, **options):
+    """Search SCOPe40, and show the sensitivity and the error rates."""
+    started = time.process_time()
+    hits = {}
+    how = {"qvalue": 1, "as_set": False, "device": args.device, **args.options, **options}
+    for result in query(queries, index=index, **how):
+        best = sorted(
+            (result.hits[row] for row in first_rows(result.hits).values()), key=lambda hit: -hit.score
+        )
+        figures = np.array([(hit.evalue, hit.qvalue) for hit in best]).reshape(-1, 2)
+        hits[result.query.id] = Ranked([hit.target.id for hit in best], *figures.T)
+    judgement = Judgement(hits, list(hits), read_labels(list(read_proteins(args.database)), args.database))
+    show(name, queries=len(hits), core_seconds=time.process_time() - started, **judgement.summary())
+    return judgement
+
+
+def scope_index(args, enriched=False):
+    started = time.perf_counter()
+    name = f"scope-{'enriched-' * enriched}{Path(args.model).name}"
+    enrich = swissprot_index(args).folder if enriched else None
+    index = build_index(
+        args.database, index=args.work / name, model=args.model, enrich=enrich, device=args.device
+    )
+    show(name, seconds=time.perf_counter() - started)
+    return index
+
+
+def swissprot_index(args):
+    return build_index(args.swissprot, index=args.work / "swissprot", vectors=False)
+
+
+def stored_queries(args, index):
+    """The queries with the vectors that the index has for them."""
+    names = {protein.id for protein in list(read_proteins(args.queries))[:: args.every]}
+    return part_of(index, [k for k in range(len(index.database)) if index.database.protein(k).id in names])
+
+
+def both_sides(args):
+    """`build-index --enrich`. An index of enriched proteins as the queries enriches their side."""
+    plain = scope_index(args)
+    enriched = scope_index(args, enriched=True)
+    alone = judged(args, "plain", stored_queries(args, plain), plain)
+    for name, targets in {"both sides": enriched, "queries enriched": plain}.items():
+        judgement = judged(args, name, stored_queries(args, enriched), targets)
+        show("ROC1 against plain, Wilcoxon", p=wilcoxon(judgement, alone, "roc1"))
+
+
 def enrich(args):
-    labels = read_labels(list(read_proteins(args.database)), args.database)
+    """`query --enrich`, which takes seconds for each query, as it also makes a profile of the relatives."""
     queries = list(read_proteins(args.queries))[:: args.every]
-    index = index_of(args, "scope", args.database)
-    large = build_index(args.swissprot, index=args.work / "swissprot", model=args.model, vectors=False)
-    judged = {}
-    for name, database in {"alone": None, "enriched": large}.items():
-        started = time.process_time()
-        hits = {}
-        for result in query(queries, index=index, enrich=database, qvalue=1, as_set=False, **args.options):
-            best = list({hit.target.id: hit for hit in reversed(result.hits)}.values())  # A pair's first row.
-            best.sort(key=lambda hit: hit.evalue)
-            figures = np.array([(hit.evalue, hit.qvalue) for hit in best]).reshape(-1, 2)
-            hits[result.query.id] = Ranked([hit.target.id for hit in best], *figures.T)
-        judged[name] = Judgement(hits, [protein.id for protein in queries], labels)
-        show(name, queries=len(queries), core_seconds=time.process_time() - started, **judged[name].summary())
-    show("ROC1, Wilcoxon", p=wilcoxon(*judged.values(), "roc1"))
+    index = scope_index(args)
+    alone = judged(args, "alone", queries, index)
+    enriched = judged(args, "query --enrich", queries, index, enrich=swissprot_index(args))
+    show("ROC1, Wilcoxon", p=wilcoxon(enriched, alone, "roc1"))
 
 
-CHECKS = {check.__name__: check for check in (library, enrich)}
+CHECKS = {check.__name__: check for check in (library, both_sides, enrich)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)

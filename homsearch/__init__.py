@@ -16,8 +16,8 @@ from homsearch.runtime.errors import (
 if TYPE_CHECKING:
     from homsearch.engine.hits import Hit, Result
     from homsearch.evaluate.benchmark import benchmark
-    from homsearch.index.build import add_to_index, build_index, merge_indexes
     from homsearch.index.info import info
+    from homsearch.index.merging import merge_indexes
     from homsearch.index.reader import Index
     from homsearch.io.downloads import DownloadError
     from homsearch.report.found import Results
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from homsearch.workflows.export import embed
     from homsearch.workflows.families import cluster
     from homsearch.workflows.homolog_sets import homolog_sets
+    from homsearch.workflows.indexing import add_to_index, build_index
     from homsearch.workflows.maps import draw_map
     from homsearch.workflows.orthologs import rbh
     from homsearch.workflows.searching import query, search
@@ -59,7 +60,8 @@ _HOMES = {
     "workflows.families": ["cluster"],
     "workflows.orthologs": ["rbh"],
     "engine.hits": ["Hit", "Result"],
-    "index.build": ["add_to_index", "build_index", "merge_indexes"],
+    "workflows.indexing": ["add_to_index", "build_index"],
+    "index.merging": ["merge_indexes"],
     "index.reader": ["Index"],
     "report.progress": ["progress_bar"],
     "report.found": ["Results"],

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import homsearch
 from homsearch.cli.console import Meter
-from homsearch.cli.shared import Device, EffortLevel, Output, Overwrite, Threads
+from homsearch.cli.shared import Device, EffortLevel, Output, Overwrite, Scheduler, Threads
 from homsearch.io.genes import STANDARD_CODE
 from homsearch.options import DEVICE, EFFORT, QVALUE
 from homsearch.workflows.annotation.formats import DOMAIN_DATABASE, NAME_DATABASE, DomainFormat
@@ -46,12 +46,14 @@ def annotate(
     force: Overwrite = False,
     device: Device = DEVICE,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Name a genome's proteins from their homologs."""
     homsearch.annotate(
         genome, database=database or NAME_DATABASE, output=output or (None if table else "-"), table=table,
         qvalue=qvalue, effort=effort, only_hypothetical=only_hypothetical, rename=rename, sequence=sequence,
-        genetic_code=genetic_code, force=force, device=device, threads=threads, progress=Meter,
+        genetic_code=genetic_code, force=force, device=device, threads=threads, scheduler=scheduler,
+        progress=Meter,
     )  # fmt: skip
 
 
@@ -71,10 +73,11 @@ def domains(
     force: Overwrite = False,
     device: Device = DEVICE,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find each protein's domains, without overlaps."""
     homsearch.domains(
         proteins, database=database or DOMAIN_DATABASE, output=output or "-", format=kind, qvalue=qvalue,
         effort=effort, sequence=sequence, genetic_code=genetic_code, force=force, device=device,
-        threads=threads, progress=Meter,
+        threads=threads, scheduler=scheduler, progress=Meter,
     )  # fmt: skip

@@ -38,6 +38,15 @@ Families = Annotated[
         "Default: --families for a folder, a Stockholm file of several alignments, or an addition to such.",
     ),
 ]
+Enrich = Annotated[
+    Path | None,
+    Option(
+        metavar="DATABASE", help="Average each target's vectors with its relatives' in this large database."
+    ),
+]
+Annotations = Annotated[
+    Path | None, Option(metavar="TABLE", help="Identifiers and further columns, which hits then show.")
+]
 
 
 def _announce(index: Index) -> None:
@@ -75,6 +84,8 @@ def build_index(
         bool, Option("--compact", help="A third of the size, for a little sensitivity.")
     ] = False,
     families: Families = None,
+    enrich: Enrich = None,
+    annotations: Annotations = None,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
     device: Device = DEVICE,
@@ -104,8 +115,9 @@ def build_index(
     """Make proteins or families searchable. Run it again to resume."""
     built = homsearch.build_index(
         files, index=index, model=model, vectors=vectors, compact=compact, families=families,
-        regions=regions, find_regions=find_regions, device=device, threads=threads, scheduler=scheduler,
-        force=force, progress=Meter, features=features, labels=labels, label_task=label_task,
+        enrich=enrich, annotations=annotations, regions=regions, find_regions=find_regions, device=device,
+        threads=threads, scheduler=scheduler, force=force, progress=Meter,
+        features=features, labels=labels, label_task=label_task,
         structure_pairs=structure_pairs, structure_cutoff=structure_cutoff, dimensions=dimensions,
         learning_rate=learning_rate, epochs=epochs, sigma=sigma,
     )  # fmt: skip
@@ -116,6 +128,8 @@ def add(
     files: Files,
     index: IndexFolder = None,
     families: Families = None,
+    enrich: Enrich = None,
+    annotations: Annotations = None,
     regions: RegionTable = None,
     find_regions: FindRegions = False,
     device: Device = DEVICE,
@@ -124,8 +138,8 @@ def add(
 ) -> None:
     """Add new proteins to an index, and replace corrected ones."""
     extended = homsearch.add_to_index(
-        files, index=index, families=families, regions=regions, find_regions=find_regions, device=device,
-        threads=threads, scheduler=scheduler, progress=Meter,
+        files, index=index, families=families, enrich=enrich, annotations=annotations, regions=regions,
+        find_regions=find_regions, device=device, threads=threads, scheduler=scheduler, progress=Meter,
     )  # fmt: skip
     _announce(extended)
 
@@ -145,6 +159,10 @@ def _lines(found: IndexInfo) -> Iterator[tuple[str, object]]:
     for name in ("folder", "format", "model", "proteins", "residues", "shards", "bytes", "search"):
         yield name, getattr(found, name)
     yield "vectors", "yes" if found.vectors else "no"
+    for place in found.enriched_from:
+        yield "enriched", f"from {place}"
+    if found.annotations:
+        yield "columns", ", ".join(found.annotations)
     yield "cache", f"{found.cache_bytes} bytes"
     for path in found.sources:
         yield "source", f"{path} (changed since)" if path in found.changed_sources else path

@@ -12,7 +12,6 @@ from homsearch.cli.shared import (
     Device,
     EffortLevel,
     File,
-    IndexArgument,
     IndexFolder,
     Iterations,
     ModelName,
@@ -26,6 +25,7 @@ from homsearch.report.columns import ALIGNMENTS, Format
 from homsearch.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from homsearch.index.reader import Index
     from homsearch.report.output import ResultWriter
 
 Qvalue = Annotated[
@@ -69,12 +69,16 @@ def _writer(
     force: bool,
     inputs: Sequence[object],
     max_identity: float | None = None,
+    index: Index | None = None,
 ) -> ResultWriter:
     from homsearch.report.output import ResultWriter
 
     if kind is None and output is None and prints_to_terminal():
         kind = "table"
-    return ResultWriter(output, kind, columns, force, inputs, max_identity=max_identity)
+    annotations = index.database.annotation_columns if index else ()
+    return ResultWriter(
+        output, kind, columns, force, inputs, max_identity=max_identity, annotations=annotations
+    )
 
 
 def query(
@@ -106,10 +110,13 @@ def query(
     scheduler: Scheduler = None,
 ) -> None:
     """Search an index for homologs."""
-    writer = _writer(output, kind, columns, force, [*queries, enrich], max_identity)
+    from homsearch.index.reader import Index
+
+    opened = Index(index)
+    writer = _writer(output, kind, columns, force, [*queries, enrich], max_identity, opened)
     writer.write(
         homsearch.query(
-            queries, index=index, qvalue=qvalue, evalue=evalue, effort=effort,
+            queries, index=opened, qvalue=qvalue, evalue=evalue, effort=effort,
             iterations=iterations, max_hits=max_hits, min_coverage=min_coverage, no_self=no_self,
             as_set=as_set, enrich=enrich, device=device, threads=threads, scheduler=scheduler, progress=Meter,
         )
@@ -163,38 +170,49 @@ def rbh(
     force: Overwrite = False,
     device: Device = DEVICE,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """List reciprocal best hits between two proteomes."""
-    writer = _writer(output, kind, columns, force, [a, b])
+    from homsearch.index.reader import index_among
+
+    second = index_among(b)
+    writer = _writer(output, kind, columns, force, [a, b], index=second)
     if writer.format in ("html", *ALIGNMENTS):
         raise InputError(f"rbh lists pairs, which the {writer.format} format does not suit; use tsv")
     writer.write(
         homsearch.rbh(
-            a, b, qvalue=qvalue, co_orthologs=co_orthologs, effort=effort, model=model, device=device,
-            threads=threads, progress=Meter,
+            a, second or b, qvalue=qvalue, co_orthologs=co_orthologs, effort=effort, model=model,
+            device=device, threads=threads, scheduler=scheduler, progress=Meter,
         )
     )  # fmt: skip
 
 
 def cluster(
-    index: IndexArgument = None,
-    named: IndexFolder = None,
+    proteins: Annotated[
+        Path | None,
+        Argument(metavar="[INDEX_OR_FASTA]", help="An index, or proteins. Default: as for `query --index`."),
+    ] = None,
+    index: IndexFolder = None,
+    model: ModelName = MODEL,
     qvalue: Annotated[float, Option(help="Highest q-value of a link.")] = QVALUE,
     effort: EffortLevel = EFFORT,
     min_coverage: Annotated[float, Option(help="Least share of both proteins that a link spans.")] = COVERAGE,
     output: Output = None,
     force: Overwrite = False,
+    device: Device = DEVICE,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Group an index's proteins into families."""
-    from homsearch.index.reader import Index
+    """Group proteins into families."""
+    from homsearch.index.reader import Index, index_among
     from homsearch.report.destination import Destination
     from homsearch.report.tables import write_table
 
-    opened = Index(index or named)
-    destination = Destination(output, opened.sources, force=force)
+    opened = index_among(proteins) if proteins else Index(index)
+    destination = Destination(output, opened.sources if opened else [proteins], force=force)
     families = homsearch.cluster(
-        opened, qvalue=qvalue, effort=effort, min_coverage=min_coverage, threads=threads, progress=Meter
-    )
+        opened or proteins, qvalue=qvalue, effort=effort, min_coverage=min_coverage, model=model,
+        device=device, threads=threads, scheduler=scheduler, progress=Meter,
+    )  # fmt: skip
     rows = [{"representative": head, "member": one} for head, members in families.items() for one in members]
     write_table(rows, destination, header=False)

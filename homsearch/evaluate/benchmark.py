@@ -10,7 +10,6 @@ from homsearch.engine.searcher import Searcher, Stored
 from homsearch.evaluate.measures import Judgement, Ranked, wilcoxon
 from homsearch.evaluate.plots import draw
 from homsearch.evaluate.tables import read_hit_table
-from homsearch.index.build import build_index
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
 from homsearch.index.shard import record_hash
@@ -20,6 +19,7 @@ from homsearch.options import DEVICE, EFFORT, ITERATIONS, MODEL, Effort, Options
 from homsearch.report.figures import drawing
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages
+from homsearch.workflows.indexing import build_index
 
 
 def read_labels(proteins: Sequence[Protein], source: Source) -> dict[str, Label]:

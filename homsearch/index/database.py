@@ -9,8 +9,9 @@ import numpy as np
 
 from homsearch.align.choice import Kernel
 from homsearch.align.sweep import Profile
+from homsearch.index.annotations import AnnotationFile
 from homsearch.index.names import Names
-from homsearch.index.shard import Shard
+from homsearch.index.shard import Shard, record_hash
 from homsearch.io.sequences import Protein
 from homsearch.models.embedding import Embedding
 from homsearch.runtime.arrays import ranges
@@ -20,8 +21,10 @@ PAGE_RUN = 1 << 16  # The system maps this much around each page that is touched
 
 
 class Database:
-    def __init__(self, shards: Sequence[Shard]) -> None:
+    def __init__(self, shards: Sequence[Shard], annotations: Sequence[AnnotationFile] = ()) -> None:
         self.shards = shards
+        self._annotations = annotations
+        self.annotation_columns = list(dict.fromkeys(name for file in annotations for name in file.columns))
         self.firsts = np.cumsum([0, *(shard.entry.proteins for shard in shards)]).tolist()
         self.lengths = np.empty(self.firsts[-1], np.int64)
         for shard, first in zip(shards, self.firsts, strict=False):
@@ -50,6 +53,13 @@ class Database:
         return self.shards[which], number - self.firsts[which]
 
     def _named(self, protein: Protein, number: int) -> Protein:
+        """With its annotations, and the name that tells it from others of its identifier."""
+        if self._annotations:
+            key = record_hash(protein)
+            cells = {name: cell for file in self._annotations for name, cell in file.content.of(key).items()}
+            protein = replace(
+                protein, annotations={name: cells.get(name) for name in self.annotation_columns}
+            )
         name = self.names.of(number, protein.id)
         return protein if name == protein.id else replace(protein, id=name)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from homsearch.index.annotations import joint_annotations
 from homsearch.index.folder import explaining_failed_writes
 from homsearch.index.reader import Index
 from homsearch.index.writer import Writer
@@ -38,7 +39,9 @@ def with_vectors(index: Index, embed: Embed, *, threads: int = 1, progress: Prog
             shard.copy_into(folder, np.ones(shard.entry.proteins, bool)) if shard.entry.has_vectors else shard
             for shard in index.database.shards
         ]
-        writer.commit(writer.complete(shards, progress), index.manifest.inputs, index.manifest.skipped)
+        annotations = joint_annotations(part.annotations for part in index.parts)
+        shards = writer.complete(shards, progress)
+        writer.commit(shards, index.manifest.inputs, index.manifest.skipped, annotations=annotations)
     copy = Index(folder)
     copy.owner = scratch
     return copy

@@ -20,7 +20,7 @@ SHARD_NAME = re.compile(r"shard-[0-9a-f]{24}\.h5")
 MODEL_NAME = re.compile(r"model-[0-9a-f]{32}")
 _REPLACEABLE = re.compile(
     rf"{SHARD_NAME.pattern}|neighbours-([0-9a-f]{{8}}|new)\.faiss|searches-[0-9a-f]{{32}}"
-    rf"|{UNFINISHED}|{VECTOR_CACHE}"
+    rf"|annotations-[0-9a-f]{{8}}\.tsv|{UNFINISHED}|{VECTOR_CACHE}"
 )
 _SCRATCH = re.compile(rf"({_REPLACEABLE.pattern}|{MANIFEST}|{SOURCES})\.\d+\{PARTIAL}")
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP

@@ -4,12 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from homsearch.index.annotations import joint_annotations
 from homsearch.index.manifest import VECTOR_CACHE, find_index, read_manifest
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.parts import Part
 from homsearch.index.reader import model_of
 from homsearch.index.shard import Shard
-from homsearch.index.sources import SourceFiles
+from homsearch.index.sources import SourceFiles, place_within
 from homsearch.io.sequences import Skipped
 from homsearch.runtime.errors import BadIndexError, ModelError
 
@@ -20,6 +21,7 @@ class IndexInfo:
 
     `bytes` counts the whole folder, with the `cache_bytes` of vectors that searches have kept in it.
     `changed_sources` are those of `sources` that differ from when the index was built.
+    `enriched_from` are the databases of relatives, and `annotations` the names of the user's columns.
     """
 
     folder: Path
@@ -30,6 +32,8 @@ class IndexInfo:
     shards: int
     bytes: int
     vectors: bool
+    enriched_from: list[str]
+    annotations: list[str]
     cache_bytes: int
     search: str
     sources: list[Path]
@@ -62,8 +66,11 @@ def info(index: str | Path | None = None) -> IndexInfo:
     try:
         loaded = model_of(folder, manifest)
         model = loaded.name or (loaded.encoder if loaded.kind.learns_from_database else "trained by the user")
-        if manifest.has_vectors and not problems:
-            Neighbours([Part(folder)])
+        if not problems:
+            part = Part(folder)
+            joint_annotations([part.annotations])
+            if manifest.has_vectors:
+                Neighbours([part])
     except (BadIndexError, ModelError) as error:
         problems.append(str(error))
     search = "inverted lists" if manifest.neighbours else "exact"
@@ -77,6 +84,8 @@ def info(index: str | Path | None = None) -> IndexInfo:
         shards=len(manifest.shards),
         bytes=sum(map(_size, folder.rglob("*"))),
         vectors=manifest.has_vectors,
+        enriched_from=[place_within(folder, place) for place in manifest.enriched_from],
+        annotations=manifest.annotations["columns"] if manifest.annotations else [],
         cache_bytes=_size(folder / VECTOR_CACHE),
         search=search if manifest.has_vectors else "scan",
         sources=sources.paths,

@@ -18,6 +18,7 @@ GAP = LETTERS
 MEMBERS = 5  # Embedded for each family, beside its consensus.
 REDUNDANT = 0.8  # A row adds nothing once one that is embedded is so identical to it.
 Sequences = tuple[str, ...]  # What a target's vectors are made from: its sequence, then any members.
+Members = list[tuple[str, np.ndarray]]  # Sequences, each with its path of (target, member) positions.
 
 
 class StreamEncoder(Protocol):
@@ -118,11 +119,20 @@ def condensed(family: AlignedFamily) -> Family:
     return Family(family.name, (consensus + ord("A")).tobytes().decode(), family.description, tuple(members))
 
 
+def embed_averaged(
+    encoder: StreamEncoder, families: Iterable[tuple[str, Members]], threads: int
+) -> Iterator[Embedding]:
+    """Each sequence's embedding, averaged with those of its members."""
+    families, ahead = tee(families)
+    sequences = (one for own, members in ahead for one in (own, *(member for member, _ in members)))
+    embeddings = encoder.encode(sequences, threads)
+    for _, members in families:
+        own, *others = islice(embeddings, 1 + len(members))
+        yield average(own, zip(others, (path for _, path in members), strict=True))
+    next(embeddings, None)  # Lets the encoder wind up.
+
+
 def embed_targets(encoder: StreamEncoder, targets: Iterable[Sequences], threads: int) -> Iterator[Embedding]:
     """One embedding for each target, in order."""
-    targets, ahead = tee(targets)
-    embeddings = encoder.encode((row.replace("-", "").upper() for rows in ahead for row in rows), threads)
-    for _, *members in targets:
-        own, *others = islice(embeddings, 1 + len(members))
-        yield average(own, zip(others, map(_path, members), strict=True))
-    next(embeddings, None)  # Lets the encoder wind up.
+    families = ((own, [(row.replace("-", "").upper(), _path(row)) for row in rows]) for own, *rows in targets)
+    return embed_averaged(encoder, families, threads)

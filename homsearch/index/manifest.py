@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.files import replacing
 from homsearch.runtime.places import named_index
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"  # Names the build that is under way, or was killed.
 OWN_MODEL = "model-{checksum}"  # A copy of a user's model, so that the index can travel.
@@ -41,11 +41,18 @@ class Manifest:
     compact: bool = False
     origin: str | None = None  # The digest of the records of `build-index`, which `add` leaves as it is.
     shard_residues: int | None = None  # Fixed at the start, so that embedding resumes after an `add`.
+    # The databases of relatives that vectors were averaged with: each one's place, and its records' digest.
+    enriched_from: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, Any] | None = None  # The file of a user's columns, its checksum and their names.
     homsearch_format: int = FORMAT
 
     @property
     def has_vectors(self) -> bool:
         return all(entry.has_vectors for entry in self.shards)
+
+    def has_other_vectors(self, compact: bool) -> bool:
+        """Whether vectors of this kind would join vectors of the other."""
+        return compact != self.compact and any(entry.has_vectors for entry in self.shards)
 
     @property
     def is_library(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from homsearch.index.annotations import AnnotationFile
 from homsearch.index.manifest import read_manifest
 from homsearch.index.mapping import mapped, opened
 from homsearch.index.shard import Shard
@@ -22,6 +23,8 @@ class Part:
             try:
                 self.shards = [Shard(folder / entry.file, entry) for entry in self.manifest.shards]
                 self.inverted_lists = self._map_inverted_lists()
+                entry = self.manifest.annotations
+                self.annotations = AnnotationFile(folder, entry) if entry else None
                 break
             except BadIndexError:
                 if read_manifest(folder) == self.manifest:  # Else a writer just finished.

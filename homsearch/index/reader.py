@@ -1,5 +1,6 @@
 """An index, or several as one, opened for reading."""
 
+import json
 import os
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from homsearch.index.database import Database
 from homsearch.index.manifest import OWN_MODEL, Manifest, find_index
 from homsearch.index.neighbours import Neighbours
 from homsearch.index.parts import Part, by_kept_shard, open_parts
-from homsearch.index.shard import Shard, lacks_vectors
+from homsearch.index.shard import Shard, lacks_vectors, text_hash
 from homsearch.index.sources import SourceFiles
 from homsearch.io.sequences import Source, Sources, as_list
 from homsearch.models.model import SHIPPED, Model, load_model
@@ -63,7 +64,7 @@ class Index:
         self.parts = open_parts(self.folders)
         shards = [self._kept(shard, kept) for shard, kept in by_kept_shard(self.parts)]
         self.manifest = _joint_manifest(self.parts, shards)
-        self.database = Database(shards)
+        self.database = Database(shards, [part.annotations for part in self.parts if part.annotations])
         self.has_vectors = all(part.manifest.has_vectors for part in self.parts)
         self.owner: object = None  # Keeps a temporary folder alive.
 
@@ -87,6 +88,13 @@ class Index:
     def neighbours(self) -> Neighbours | None:
         """Made on first use, from files that were mapped when the index was opened."""
         return Neighbours(self.parts) if self.has_vectors else None
+
+    @property
+    def digest(self) -> int:
+        """Of all that hits depend on. The files are named by their content."""
+        files = [entry.file for entry in self.manifest.shards]
+        annotations = [part.manifest.annotations for part in self.parts]
+        return text_hash(json.dumps([self.manifest.model_checksum, files, annotations], sort_keys=True))
 
     @property
     def sources(self) -> list[Path]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from homsearch.index.manifest import SOURCES, Manifest
 from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.files import file_checksum, replacing
+from homsearch.runtime.places import DATABASE_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,21 @@ class Fingerprint:
 
 def _place_of(folder: Path) -> int:
     return zlib.crc32(os.fsencode(folder.resolve()))
+
+
+def place_from(folder: Path, place: str | Path) -> str:
+    """A database's name, or a path as seen from an index's folder, so that the two can move together."""
+    is_name = str(place) in DATABASE_NAMES and not os.path.exists(place)
+    return (
+        str(place)
+        if is_name
+        else os.path.join(".", os.path.relpath(os.path.abspath(place), folder.resolve()))
+    )
+
+
+def place_within(folder: Path, place: str) -> str:
+    """The reverse of `place_from`."""
+    return place if place in DATABASE_NAMES else os.path.normpath(folder.resolve() / place)
 
 
 def fingerprint(source: object, folder: Path) -> Fingerprint | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from homsearch.index.annotations import AnnotationFile, Annotations
 from homsearch.index.database import Database
 from homsearch.index.folder import SHARD_NAME, remove_all_but
 from homsearch.index.inverted import write_inverted_lists
@@ -60,12 +61,14 @@ class Writer:
         encoder: StreamEncoder | None,
         threads: int,
         compact: bool = False,
+        enriched_from: dict[str, str] | None = None,
     ) -> None:
         self.folder = folder
         self.model = model
         self.encoder = encoder
         self.threads = threads
         self.compact = compact
+        self.enriched_from = enriched_from or {}  # As in the manifest.
 
     def _path(self, proteins: Sequence[Protein]) -> Path:
         """A shard is named by its content, so a second run finds the finished ones."""
@@ -76,7 +79,7 @@ class Writer:
 
     @cached_property
     def _name(self) -> str:
-        return self.model.checksum + " compact" * self.compact
+        return self.model.checksum + " compact" * self.compact + "".join(self.enriched_from.values())
 
     @cached_property
     def codebooks(self) -> list[np.ndarray]:
@@ -147,12 +150,17 @@ class Writer:
         return shards
 
     def complete(
-        self, shards: Sequence[Shard], progress: Progress, shard_residues: int | None = None
+        self,
+        shards: Sequence[Shard],
+        progress: Progress,
+        shard_residues: int | None = None,
+        *,
+        again: bool = False,
     ) -> list[Shard]:
-        """The same proteins in the same order, with those that lack vectors embedded."""
+        """The same proteins in the same order. Those without vectors are embedded, or all of them `again`."""
         complete: list[Shard] = []
-        for has_vectors, run in groupby(shards, lambda shard: shard.entry.has_vectors):
-            if has_vectors:
+        for stays, run in groupby(shards, lambda shard: shard.entry.has_vectors and not again):
+            if stays:
                 complete += run
                 continue
             with closing(
@@ -176,6 +184,12 @@ class Writer:
             return write_inverted_lists(self.folder, shards, self.threads)
         return None
 
+    def _annotations_of(self, old: Manifest | None) -> Annotations:
+        with suppress(BadIndexError):  # A rebuild is the remedy for damage.
+            if old and old.annotations:
+                return AnnotationFile(self.folder, old.annotations).content
+        return Annotations()
+
     def commit(
         self,
         shards: Sequence[Shard],
@@ -185,15 +199,19 @@ class Writer:
         origin: str | None = None,
         continues: Manifest | None = None,
         resumes: bool = False,
+        annotations: Annotations | None = None,
     ) -> None:
         """Make these shards the index, and remove or set aside what it no longer needs.
 
         `continues` is the manifest of the index that is being extended. With it, or with `resumes`, unlisted
         shards are the work of a stopped embedding of these proteins, and stay until that is complete.
+        Without `annotations`, the records that stay keep theirs.
         """
         shard_residues = _shard_residues(sum(shard.entry.residues for shard in shards))
         if continues and continues.shard_residues and shard_residues < 2 * continues.shard_residues:
             shard_residues = continues.shard_residues
+        old = manifest_if_any(self.folder)
+        earlier = continues.enriched_from if continues else {}
         manifest = Manifest(
             model=self.model.name,
             model_checksum=self.model.checksum,
@@ -206,11 +224,12 @@ class Writer:
             compact=self.compact,
             origin=continues.origin if continues else origin,
             shard_residues=shard_residues,
+            enriched_from=self.enriched_from or earlier,
+            annotations=(annotations or self._annotations_of(old)).write(self.folder, shards),
         )
         own_model = OWN_MODEL.format(checksum=manifest.model_checksum)
         if self.model.name is None:
             self.model.save(self.folder / own_model)
-        old = manifest_if_any(self.folder)
         set_aside_proteins(self.folder, old, shards)
         write_manifest(self.folder, manifest)
         set_aside_models(self.folder, own_model)
@@ -218,7 +237,8 @@ class Writer:
 
     def _tidy(self, old: Manifest | None, new: Manifest, *, keep_unlisted: bool) -> None:
         needed: set[str | None] = {entry.file for entry in new.shards}
-        needed |= {new.neighbours["file"] if new.neighbours else None, self.model.settings.get("searches")}
+        needed |= {entry["file"] for entry in (new.neighbours, new.annotations) if entry}
+        needed.add(self.model.settings.get("searches"))
         if old and old.model_checksum == new.model_checksum:
             needed.add(VECTOR_CACHE)  # Its entries are named by their sequences, so they stay valid.
         if keep_unlisted:

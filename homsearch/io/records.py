@@ -18,11 +18,15 @@ _THREE_LETTER = re.compile(rf"[\s\d]*(?:(?:{_CODES})[\s\d\-]*|(?i:{_CODES})(?:[\
 
 @dataclass(frozen=True)
 class Protein:
-    """`id` is the header's first word, `description` the rest, `sequence` upper-case letters."""
+    """`id` is the header's first word, `description` the rest, `sequence` upper-case letters.
+
+    A protein from an index has its cells of that index's table in `annotations`, with None for empty ones.
+    """
 
     id: str
     sequence: str
     description: str = ""
+    annotations: Mapping[str, str | None] = field(default_factory=dict, compare=False, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<Protein {self.id}: {len(self.sequence):,} residues>"
@@ -56,9 +60,14 @@ def is_clean(text: str) -> bool:
     return text.isascii() and not text.encode().translate(None, _CAPITALS)
 
 
+def printable(text: str) -> str:
+    """One line without control characters, with single spaces."""
+    return " ".join(_CONTROL.sub(" ", text).split())
+
+
 def one_word(name: object) -> str:
     """A name from a table or a dictionary, made fit to be a header's first word."""
-    return "_".join(_CONTROL.sub(" ", str(name)).split()) or "unnamed"
+    return printable(str(name)).replace(" ", "_") or "unnamed"
 
 
 def _residues(text: str, aligned: bool) -> str:

@@ -23,6 +23,7 @@ class Row(NamedTuple):
     number: int
     line: str
     cells: list[str]
+    delimiter: str
 
     @property
     def is_comment(self) -> bool:
@@ -66,7 +67,7 @@ def _split(lines: Iterable[str], name: str) -> Iterator[Row]:
                 raise InputError(
                     f"line {number} of {name} has an unmatched quotation mark ({error})"
                 ) from None
-        yield Row(number, line, [cell.strip() for cell in cells])
+        yield Row(number, line, [cell.strip() for cell in cells], delimiter)
 
 
 def _without_row_numbers(rows: Iterator[Row]) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from homsearch.engine.hits import Hit, Result
 from homsearch.io.names import distinct_names
 from homsearch.io.sequences import Protein
 from homsearch.report.provenance import Provenance, program
-from homsearch.report.text import alignment_of, title
+from homsearch.report.text import alignment_of, described, title
 
 _INSERTION = re.compile("[a-z]+")
 _GAP = ord("-")
@@ -25,7 +25,7 @@ def _a3m_row(hit: Hit) -> str:
 
 def _a3m_rows(result: Result) -> list[Protein]:
     regions = (
-        Protein(f"{hit.target.id}/{hit.tstart}-{hit.tend}", _a3m_row(hit), hit.target.description)
+        Protein(f"{hit.target.id}/{hit.tstart}-{hit.tend}", _a3m_row(hit), described(hit.target))
         for hit in result.hits
     )
     return [result.query, *regions]

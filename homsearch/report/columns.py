@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -88,17 +88,40 @@ BLAST6 = (
 TERMINAL = ("target", "qvalue", "score", "identity", "qstart", "qend", "tstart", "tend", "description")
 
 
-def choose_columns(columns: str | Sequence[str] | None, kind: str) -> Sequence[str]:
-    """Names separated by commas. A leading `+` adds them to the format's own."""
-    usual = {"blast6": BLAST6, "table": TERMINAL}.get(kind, DEFAULT)
-    if columns is None:
-        return usual
-    if kind not in ("tsv", "csv", "blast6", "json", "table"):
-        raise InputError(
-            f"the {kind} format has no columns to choose; use --columns with tsv, csv, blast6, json or table"
-        )
-    text = columns if isinstance(columns, str) else ",".join(columns)
-    names = re.findall(r"[^+,\s]+", text.lower())
-    if unknown := [name for name in names or [text] if name not in COLUMNS]:
-        raise InputError(f"no column {unknown[0]!r}; choose from {', '.join(COLUMNS)}")
-    return [*usual, *names] if text.startswith("+") else names
+type Columns = Sequence[tuple[str, Column]]  # Each with its heading.
+
+
+def heading(annotation: str, taken: Container[str]) -> str:
+    """The name under which an output shows a column of an index's annotations, beside its own columns."""
+    return f"target_{annotation}" if annotation in taken else annotation
+
+
+def _annotation_columns(annotations: Sequence[str]) -> dict[str, Column]:
+    def column(name: str) -> Column:
+        return Column(lambda hit: hit.target.annotations.get(name))
+
+    return {heading(name, COLUMNS): column(name) for name in annotations}
+
+
+def choose_columns(
+    columns: str | Sequence[str] | None, kind: str, annotations: Sequence[str] = ()
+) -> Columns:
+    """Names separated by commas. A leading `+` adds them to the format's own.
+
+    Those include the index's `annotations`, except in BLAST's format, whose readers count its columns.
+    """
+    further = _annotation_columns(annotations)
+    known = COLUMNS | further
+    names = [*BLAST6] if kind == "blast6" else [*(TERMINAL if kind == "table" else DEFAULT), *further]
+    if columns is not None:
+        if kind not in ("tsv", "csv", "blast6", "json", "table"):
+            raise InputError(
+                f"the {kind} format has no columns to choose; "
+                "use --columns with tsv, csv, blast6, json or table"
+            )
+        text = columns if isinstance(columns, str) else ",".join(columns)
+        given = re.findall(r"[^+,\s]+", text.lower())
+        if unknown := [name for name in given or [text] if name not in known]:
+            raise InputError(f"no column {unknown[0]!r}; choose from {', '.join(known)}")
+        names = names + given if text.startswith("+") else given
+    return [(name, known[name]) for name in names]

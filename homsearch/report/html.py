@@ -17,7 +17,7 @@ from homsearch.index.reader import Index
 from homsearch.io.headers import parse_header
 from homsearch.options import QVALUE
 from homsearch.report import text
-from homsearch.report.columns import COLUMNS, DEFAULT
+from homsearch.report.columns import COLUMNS, DEFAULT, choose_columns
 from homsearch.report.links import links
 from homsearch.report.neighbourhood import neighbourhood
 from homsearch.report.provenance import Provenance
@@ -32,6 +32,7 @@ _OVERVIEW = ("query", "qlen", "targets", *_BEST, "domains")
 
 def _row(hit: Hit, columns: Sequence[str]) -> dict[str, Any]:
     return {column: COLUMNS[column].rounded(hit) for column in columns} | {
+        "annotations": list(hit.target.annotations.values()),
         "name": parse_header(hit.target).name,
         "links": links(hit.target),
     }
@@ -99,9 +100,12 @@ def _template() -> str:
     return page.replace("/* page.css */", style).replace("/* page.js */", script)
 
 
-def report(results: Iterable[Result], index: Index | None, provenance: Provenance) -> Iterator[str]:
+def report(
+    results: Iterable[Result], index: Index | None, provenance: Provenance, annotations: Sequence[str]
+) -> Iterator[str]:
     """Without an `index` that has vectors, the page has no maps."""
     top, script, end = _template().split("<!-- data -->")
+    columns = choose_columns(None, "tsv", annotations)
     queries = []
     packer = zlib.compressobj()
     table = bytearray()
@@ -109,11 +113,17 @@ def report(results: Iterable[Result], index: Index | None, provenance: Provenanc
     with tempfile.TemporaryFile("w+", encoding="ascii") as details:
         for number, result in enumerate(results):
             queries.append(_summary(result))
-            table += packer.compress("".join(text.rows([result], DEFAULT)).encode(errors="replace"))
+            table += packer.compress("".join(text.rows([result], columns)).encode(errors="replace"))
             details.write(_json_block(str(number), _details(result, index)))
-        headers = {"overview": line(_OVERVIEW, "\t"), "hits": line(DEFAULT, "\t")}
+        headers = {"overview": line(_OVERVIEW, "\t"), "hits": line((name for name, _ in columns), "\t")}
         yield top
-        yield _json_block("overview", {"queries": queries, "headers": headers, "provenance": provenance})
+        overview = {
+            "queries": queries,
+            "headers": headers,
+            "provenance": provenance,
+            "annotations": annotations,
+        }
+        yield _json_block("overview", overview)
         yield script
         details.seek(0)
         yield from details

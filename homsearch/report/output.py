@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import tee
 from pathlib import Path
 from typing import get_args
 
@@ -78,12 +79,14 @@ class ResultWriter:
         inputs: Sequence[object] = (),
         *,
         max_identity: float | None = None,
+        annotations: Sequence[str] = (),
     ) -> None:
         if format not in (None, *get_args(Format)):
             raise InputError(f"no format {format!r}; choose from {', '.join(get_args(Format))}")
         self.output = output
         self.format = format or SUFFIXES.get(suffix_of(output), "tsv")
-        self.columns = choose_columns(columns, self.format)
+        self.columns = choose_columns(columns, self.format, annotations)
+        self._annotations = annotations
         if max_identity is not None and self.format not in ALIGNMENTS:
             raise InputError(f"--max-identity thins alignments; use it with {', '.join(ALIGNMENTS)}")
         if max_identity is not None and not 1 < max_identity <= 100:
@@ -164,7 +167,7 @@ class ResultWriter:
             case "stockholm":
                 return alignments.stockholm(results, self._provenance)
             case "html":
-                return html.report(results, self._index, self._provenance)
+                return html.report(results, self._index, self._provenance, self._annotations)
 
 
 def write_results(
@@ -190,4 +193,11 @@ def write_results(
         OutputError: If `output` is an input, lies in an index or a model, or cannot be written. Also if it
             holds other sequences than earlier hits, unless `force` is set.
     """
-    ResultWriter(output, format, columns, force, max_identity=max_identity).write(results)
+    if isinstance(results, Found):
+        annotations = results.annotation_columns
+    else:  # Results that the caller kept or filtered. Any hit has all of its index's columns.
+        results, ahead = (results, results) if isinstance(results, Sized) else tee(results)
+        annotations = next((list(one.hits[0].target.annotations) for one in ahead if one.hits), [])
+        del ahead  # Or `tee` would keep every result for it.
+    writer = ResultWriter(output, format, columns, force, max_identity=max_identity, annotations=annotations)
+    writer.write(results)

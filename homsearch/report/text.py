@@ -1,13 +1,13 @@
 """The text formats. Each yields pieces of text as the results come."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from homsearch.align.blosum import blosum62
 from homsearch.engine.hits import Alignment, Hit, Result
 from homsearch.io.sequences import Protein
-from homsearch.report.columns import COLUMNS
+from homsearch.report.columns import COLUMNS, Columns
 from homsearch.report.provenance import Provenance
 from homsearch.report.tables import cell, line
 from homsearch.runtime.errors import InputError
@@ -16,40 +16,46 @@ LINE = 60
 NO_ALIGNMENT = "disordered regions have no alignment to show; choose another --format"
 
 
-def rows(results: Iterable[Result], columns: Sequence[str], separator: str = "\t") -> Iterator[str]:
-    chosen = [COLUMNS[name] for name in columns]
+def rows(results: Iterable[Result], columns: Columns, separator: str = "\t") -> Iterator[str]:
     for result in results:
         yield "".join(
-            line([cell(column.value(hit), column.style) for column in chosen], separator)
+            line([cell(column.value(hit), column.style) for _, column in columns], separator)
             for hit in result.hits
         )
 
 
-def headed_rows(results: Iterable[Result], columns: Sequence[str], separator: str = "\t") -> Iterator[str]:
+def headed_rows(results: Iterable[Result], columns: Columns, separator: str = "\t") -> Iterator[str]:
     # The header waits for the first result, so that an early error prints nothing.
-    header = line(columns, separator)
+    header = line((name for name, _ in columns), separator)
     for text in rows(results, columns, separator):
         yield header + text
         header = ""
     yield header
 
 
-def json_lines(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+def json_lines(results: Iterable[Result], columns: Columns) -> Iterator[str]:
     for result in results:
         for hit in result.hits:
             yield (
-                json.dumps({name: COLUMNS[name].rounded(hit) for name in columns}, ensure_ascii=False) + "\n"
+                json.dumps({name: column.rounded(hit) for name, column in columns}, ensure_ascii=False) + "\n"
             )
 
 
+def described(protein: Protein) -> str:
+    """Its description, then its annotations as NCBI writes them: `[ec=1.1.1.1]`."""
+    notes = (f"[{name}={cell}]" for name, cell in protein.annotations.items() if cell)
+    return " ".join([protein.description, *notes]).strip()
+
+
 def title(protein: Protein) -> str:
-    return f"{protein.id} {protein.description}".rstrip()
+    return f"{protein.id} {described(protein)}".rstrip()
 
 
-def table(results: Iterable[Result], columns: Sequence[str]) -> Iterator[str]:
+def table(results: Iterable[Result], columns: Columns) -> Iterator[str]:
     """Aligned columns for a person to read, under a line for each query."""
     for result in results:
-        cells = [list(columns), *([COLUMNS[name].text(hit) for name in columns] for hit in result.hits)]
+        cells = [[name for name, _ in columns]]
+        cells += ([column.text(hit) for _, column in columns] for hit in result.hits)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = (
             ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]

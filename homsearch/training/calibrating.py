@@ -11,7 +11,6 @@ from homsearch.engine.probe import Query
 from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.measures import Judgement, Ranked
 from homsearch.evaluate.plots import draw
-from homsearch.index.build import build_index
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
 from homsearch.io.labels import Label
@@ -38,6 +37,7 @@ from homsearch.training.observing import (
     joined,
     observe,
 )
+from homsearch.workflows.indexing import build_index
 
 MOST_QUERIES, MOST_REVERSED = 1000, 200
 FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.

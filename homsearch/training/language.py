@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from homsearch.index.build import build_index
 from homsearch.index.database import Database
 from homsearch.index.manifest import MANIFEST
 from homsearch.index.reader import Index
@@ -34,6 +33,7 @@ from homsearch.training.profiles import train_profile
 from homsearch.training.settings import TrainSettings
 from homsearch.training.structures import read_structures
 from homsearch.training.tuning import export_changes, open_to_change
+from homsearch.workflows.indexing import build_index
 
 log = logging.getLogger(__name__)
 HIDDEN = 512

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
-from homsearch.index.build import build_index
 from homsearch.index.folder import writing
 from homsearch.index.manifest import SOURCES
 from homsearch.io.downloads import DownloadError, download
@@ -21,6 +20,7 @@ from homsearch.runtime.files import replacing
 from homsearch.runtime.parallel import Stages, no_progress, no_stages
 from homsearch.runtime.places import database_folder
 from homsearch.workflows.catalog import CATALOG, RECORD, DatabaseInfo, Offer, describe
+from homsearch.workflows.indexing import build_index
 
 log = logging.getLogger(__name__)
 _NOTES = ("release", "checksums")  # Roles of the small files that only describe the others.

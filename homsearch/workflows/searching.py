@@ -1,6 +1,5 @@
 """Searching an index, or a file that has none."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 from homsearch.engine.enriching import EnrichingSearcher
 from homsearch.engine.on_demand import BUDGET
 from homsearch.engine.searcher import Queries, Searcher, Stored
-from homsearch.index.build import build_index
 from homsearch.index.reader import Index, index_among
 from homsearch.io.queries import read_queries
 from homsearch.io.sequences import Sources, as_list
 from homsearch.models.model import model_aligns
 from homsearch.options import DEVICE, EFFORT, ITERATIONS, MIN_COVERAGE, MODEL, Effort, Options
 from homsearch.report.found import Results
-from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages
+from homsearch.workflows.indexing import completed, open_database, temporary_index
 
 Place = str | Path | Index | Sequence[str | Path | Index] | None
 
@@ -39,20 +37,12 @@ def _read(queries: Sources | Index, as_set: bool | None) -> tuple[Queries, list[
     return _read(index, as_set) if index else (read_queries(listed, as_set=as_set), listed)
 
 
-def _open_large(
-    enrich: str | Path | Index | None, model: str | Path, progress: Stages
-) -> tuple[Index | None, list[object]]:
+def _open_large(enrich: str | Path | Index | None, model: str | Path) -> tuple[Index | None, list[object]]:
     """The database to gather relatives from, and its sources. A file is indexed with `model`."""
     if enrich is None:
         return None, []
-    if isinstance(enrich, Index):
-        return enrich, [*enrich.sources]
-    if index := index_among(enrich):
-        return index, [*index.sources]
-    index = temporary_index(
-        enrich, model=model, vectors=False, device=DEVICE, threads=None, progress=progress
-    )
-    return index, [enrich]
+    index = open_database(enrich, model)
+    return index, [enrich, *index.sources]
 
 
 def _searcher(index: Index, large: Index | None, device: str, threads: int | None) -> Searcher:
@@ -111,36 +101,13 @@ def query(
         qvalue=qvalue, evalue=evalue, effort=effort, iterations=iterations, max_hits=max_hits,
         min_coverage=min_coverage, no_self=no_self,
     )  # fmt: skip
-    if enrich is not None and scheduler:
-        raise InputError("--enrich runs on one machine; drop it or --scheduler")
     read, sources = _read(queries, as_set)
     opened = open_index(index)
-    large, large_sources = _open_large(
-        enrich, (opened.model.kind.aligns and opened.model.name) or MODEL, progress
-    )
+    large, large_sources = _open_large(enrich, (opened.model.kind.aligns and opened.model.name) or MODEL)
     searcher = _searcher(opened, large, device, threads)
     results = Results(searcher, read, options, progress, scheduler)
     results.inputs = [*sources, *opened.sources, *large_sources]
     return results
-
-
-def temporary_index(
-    sources: Sources,
-    *,
-    model: str | Path,
-    vectors: bool | None = None,
-    device: str,
-    threads: int | None,
-    progress: Stages,
-) -> Index:
-    """An index that is deleted when nothing uses it any more."""
-    scratch = tempfile.TemporaryDirectory(prefix="homsearch-", ignore_cleanup_errors=True)
-    index = build_index(
-        sources, index=scratch.name, model=model, vectors=vectors, families=False, device=device,
-        threads=threads, progress=progress,
-    )  # fmt: skip
-    index.owner = scratch
-    return index
 
 
 def search(
@@ -174,13 +141,11 @@ def search(
     read, sources = _read(queries, as_set)
     database = as_list(database)
     aligns = model_aligns(model)
-    large, large_sources = _open_large(enrich, model if aligns else MODEL, progress)
+    large, large_sources = _open_large(enrich, model if aligns else MODEL)
     how: dict[str, Any] = {"device": device, "threads": threads, "progress": progress}
     index = temporary_index(database, model=model, vectors=effort == "full" or not aligns, **how)
     if effort == "normal" and not index.has_vectors and index.database.residues <= BUDGET:
-        scratch = index.owner  # One query might have all of so small a database embedded.
-        index = build_index(index.folder, vectors=True, **how)
-        index.owner = scratch
+        index = completed(index, **how)  # One query might have all of so small a database embedded.
     results = Results(_searcher(index, large, device, threads), read, options, progress)
     results.inputs = [*sources, *database, *large_sources]
     return results

@@ -8,10 +8,14 @@ from typer.testing import CliRunner
 import homsearch
 from homsearch import InputError, Protein
 from homsearch.cli import app
-from homsearch.engine.enriching import DEPTH, MARGIN, EnrichingSearcher
+from homsearch.engine import letters
+from homsearch.engine.enriching import EnrichingSearcher
+from homsearch.engine.relatives import DEPTH, MARGIN
+from homsearch.index import writer
 from homsearch.index.reader import Index
 from homsearch.io.queries import HomologSet
 from homsearch.io.sequences import AMINO_ACIDS
+from homsearch.models.encoder import Encoder
 from homsearch.options import Options
 
 ACP = "MSTIEERVKKIIGEQLGVKQEEVTNNASFVEDLGADSLDTVELVMALEEEFDTEIPDEEAEKITTVQAAIDYINGHQA"
@@ -99,7 +103,89 @@ def test_the_command_enriches_and_spares_the_large_database(large_file, tmp_path
 def test_what_cannot_be_enriched_is_refused(large, target, tmp_path):
     with pytest.raises(InputError, match=r"cannot read .*missing"):
         homsearch.query(QUERY, index=target, enrich=tmp_path / "missing")
-    with pytest.raises(InputError, match="one machine"):
-        homsearch.query(QUERY, index=target, enrich=large, scheduler="unused")
     with pytest.raises(InputError, match="a model that aligns"):
         homsearch.query(QUERY, index=Index(DATA / "format2/idr"), enrich=large)
+
+
+TARGETS = [Protein("acp", ACP), Protein("alone", flanked("", 400)), Protein("ubiquitin", UBIQUITIN)]
+
+
+def vectors(index):
+    return [index.database.read(k)[1].residues.tobytes() for k in range(len(index.database))]
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    sequences = []
+    encode = Encoder.encode_batch
+    monkeypatch.setattr(
+        Encoder, "encode_batch", lambda self, batch: sequences.extend(batch) or encode(self, batch)
+    )
+    return sequences
+
+
+@pytest.fixture(scope="module")
+def enriched(large, tmp_path_factory):
+    return homsearch.build_index(
+        TARGETS, index=tmp_path_factory.mktemp("e"), model="fast", enrich=large.folder
+    )
+
+
+def test_targets_move_towards_their_relatives_and_keep_their_letters(large, enriched, tmp_path, embedded):
+    plain = homsearch.build_index(TARGETS, index=tmp_path, model="fast")
+    assert [a == b for a, b in zip(vectors(plain), vectors(enriched), strict=True)] == [False, True, False]
+    relatives = [Protein(str(k), mutated(ACP, 0.48, k)) for k in range(12)]
+    before, after = (
+        np.mean([result.hits[0].distance for result in homsearch.query(relatives, index=one, qvalue=1)])
+        for one in (plain, enriched)
+    )
+    assert after < before
+    (result,) = homsearch.query(QUERY, index=enriched)
+    assert {hit.target: hit.aligned[1] for hit in result.hits} == {TARGETS[0]: ACP, TARGETS[2]: UBIQUITIN}
+
+    embedded.clear()
+    assert vectors(homsearch.build_index(tmp_path, enrich=large.folder)) == vectors(enriched)
+    assert len(embedded) == len(TARGETS) + 2 * DEPTH
+    embedded.clear()
+    for enrich in (large.folder, None):
+        assert vectors(homsearch.build_index(TARGETS, index=tmp_path, enrich=enrich)) == vectors(enriched)
+    assert not embedded and homsearch.info(tmp_path).enriched_from == [str(large.folder)]
+
+
+def test_an_enriched_build_resumes(large, enriched, tmp_path, monkeypatch, embedded):
+    def stop(done, total):
+        if done > len(ACP):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(writer, "SHARD_RESIDUES", (1, 1))
+    how = {"index": tmp_path, "model": "fast", "enrich": large.folder}
+    with pytest.raises(KeyboardInterrupt):
+        homsearch.build_index(TARGETS, progress=lambda _: stop, **how)
+    with pytest.raises(InputError, match="another index"):
+        homsearch.build_index(TARGETS, index=tmp_path, model="fast")
+    embedded.clear()
+    assert vectors(homsearch.build_index(TARGETS, **how)) == vectors(enriched) and ACP not in embedded
+
+
+def test_add_and_merge_go_on_enriching(large_file, enriched, tmp_path):
+    source = shutil.copy(large_file, tmp_path)
+    homsearch.build_index(TARGETS[0], index=tmp_path / "a", model="fast", enrich=source)
+    plain = homsearch.build_index(TARGETS[1], index=tmp_path / "b", model="fast")
+    merged = homsearch.merge_indexes([tmp_path / "a", plain.folder], index=tmp_path / "deep/both")
+    assert homsearch.info(merged.folder).enriched_from == [source]
+    moved = shutil.move(source, tmp_path / "moved.fa")
+    with pytest.raises(InputError, match="give its place with --enrich"):
+        homsearch.add_to_index(TARGETS[2], index=merged.folder)
+    homsearch.add_to_index(Protein("other", flanked("", 500)), index=merged.folder, enrich=moved)
+    first, second, _, third = vectors(homsearch.add_to_index(TARGETS[2], index=merged.folder))
+    assert [first, second, third] == vectors(enriched)
+    with pytest.raises(InputError, match="is not enriched"):
+        homsearch.add_to_index(TARGETS[2], index=plain.folder, enrich=moved)
+    with pytest.raises(InputError, match="--no-vectors"):
+        homsearch.build_index(TARGETS, index=tmp_path / "c", enrich=moved, vectors=False)
+
+
+def test_seeds_find_relatives_too(large, tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr(letters, "SEEDED_RESIDUES", 0)
+    homsearch.build_index(TARGETS, index=tmp_path, model="fast", enrich=large.folder)
+    assert len(embedded) == len(TARGETS) + 2 * DEPTH

@@ -11,7 +11,7 @@ from conftest import DATA, fasta
 
 import homsearch
 from homsearch import Protein
-from homsearch.index import build, writer
+from homsearch.index import build, job, writer
 from homsearch.index.embedded import with_vectors
 from homsearch.index.reader import Index
 from homsearch.io.names import distinct_names
@@ -59,7 +59,7 @@ def stop_after(residues):
 def test_a_large_database_is_stored_without_loading_an_encoder(proteins, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(build, "EMBEDDED_RESIDUES", 1000)
     monkeypatch.setattr(writer, "PLAIN_SHARD_BYTES", 3000)
-    monkeypatch.setattr(build, "Encoder", None)
+    monkeypatch.setattr(job, "Encoder", None)
     with caplog.at_level(logging.INFO, "homsearch"):
         index = homsearch.build_index(iter(proteins[:30]), index=tmp_path)
     assert "--vectors" in caplog.text and "minute" in caplog.text

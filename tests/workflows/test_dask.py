@@ -2,10 +2,11 @@ import os
 import signal
 
 import pytest
-from conftest import figures, run
+from conftest import fasta, figures, run
 from distributed import Client, LocalCluster
 
 import homsearch
+from homsearch.engine import tasks
 from homsearch.index import writer
 from homsearch.index.reader import Index
 from homsearch.models import remote as remote_encoder
@@ -60,3 +61,19 @@ def test_a_cluster_completes_an_index_and_searches_several_as_one(cluster, small
     both = Index([small, tmp_path])
     there = homsearch.query(proteins[27:33], index=both, scheduler=cluster.scheduler_address)
     assert figures(there) == figures(homsearch.query(proteins[27:33], index=both)) != []
+
+
+def test_a_cluster_runs_the_workflows_as_one_machine_does(cluster, small, proteins, tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "TASK_QUERIES", 3)
+    some = proteins[26:33]
+    database = fasta(tmp_path / "database.fa", proteins[24:30])
+    for run_on in (
+        lambda **how: homsearch.annotate(some, database=small, rename=True, **how),
+        lambda **how: homsearch.domains(some, database=small, **how),
+        lambda **how: figures(homsearch.rbh(some, database, model="fast", co_orthologs=True, **how)),
+        lambda **how: homsearch.cluster(small, **how),
+        lambda **how: homsearch.cluster(some, effort="quick", **how),
+        lambda **how: figures(homsearch.query(some[:2], index=small, enrich=database, **how)),
+    ):
+        here = run_on()
+        assert here and run_on(scheduler=cluster.scheduler_address) == here

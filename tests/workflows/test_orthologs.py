@@ -4,7 +4,7 @@ import pytest
 from conftest import figures
 
 import homsearch
-from homsearch.workflows.orthologs import USUAL_TIES
+from homsearch.models.encoder import Encoder
 
 
 def mutated(protein, name, every, start=0):
@@ -20,7 +20,7 @@ def pairs(results):
 
 def test_every_copy_of_a_best_hit_gets_a_row(named):
     protein = named["P0A1A0"]
-    copies = [replace(protein, id=f"copy{k}") for k in range(USUAL_TIES + 2)]
+    copies = [replace(protein, id=f"copy{k}") for k in range(6)]
     (result,) = homsearch.rbh(protein, [named["K4G713"], *copies], model="fast")
     assert sorted(hit.target.id for hit in result.hits) == [copy.id for copy in copies]
 
@@ -46,3 +46,16 @@ def test_an_index_gives_the_rows_of_its_file_and_lends_its_model(named, tmp_path
     assert pairs(homsearch.rbh(index, index)) == {("b0", "b0"), ("b1", "b1")}
     with pytest.raises(homsearch.InputError, match="different models"):
         homsearch.rbh(a, index, model="sensitive")
+
+
+def test_close_pairs_need_no_model(named, monkeypatch):
+    monkeypatch.setattr(Encoder, "__init__", None)
+    a = [replace(named["P0A1A0"], id="a0"), replace(named["K4G713"], id="a1")]
+    b = [mutated(protein, f"b{k}", 5) for k, protein in enumerate(a)]
+    assert pairs(homsearch.rbh(a, b)) == {("a0", "b0"), ("a1", "b1")}
+    half = replace(a[1], id="half", sequence=a[1].sequence[:70])
+    shorter = replace(b[1], sequence=b[1].sequence[10:])
+    assert homsearch.cluster([*a, b[0], shorter, half], effort="quick") == {
+        "a0": ["a0", "b0"], "a1": ["a1", "b1"], "half": ["half"],
+    }  # fmt: skip
+    assert ["a1", "half"] in homsearch.cluster([*a, half], effort="quick", min_coverage=0.3).values()

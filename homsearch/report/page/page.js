@@ -16,7 +16,7 @@ async function unpack(name) {
   return new Response(packed.body.pipeThrough(new DecompressionStream("deflate")));
 }
 
-const {queries, headers, provenance} = await (await unpack("overview")).json();
+const {queries, headers, provenance, annotations} = await (await unpack("overview")).json();
 let listed = queries;  // Those that pass the filters, in the order of the overview.
 let page = 0;
 let current;  // The query that is open, and its block of data.
@@ -172,6 +172,7 @@ const hitTable = new Table("hits", [
   ...["score", "identity"].map(title => ({...plain(title), format: tenths})),
   ...["qstart", "qend", "tstart", "tend", "tlen"].map(plain),
   {title: "description", kind: "words", value: hit => hit.description},
+  ...annotations.map((title, k) => ({title, kind: "words", value: hit => hit.annotations[k]})),
 ], drawHits);
 
 function showAlignment(hit, open) {
@@ -293,7 +294,8 @@ async function route() {
 
 let firstRow = 0;
 queries.forEach((query, number) => {
-  const names = [query.best ?? [], query.domains].flat().map(hit => `${hit.target} ${hit.description ?? hit.name}`);
+  const names = [query.best ?? [], query.domains].flat()
+    .flatMap(hit => [hit.target, hit.description ?? hit.name, ...hit.annotations]);
   Object.assign(query, {number, firstRow, words: [query.id, query.description, ...names].join(" ").toLowerCase()});
   firstRow += query.rows;
 });

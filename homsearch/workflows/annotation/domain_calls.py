@@ -1,7 +1,7 @@
 """Each protein's domains."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from homsearch.io.genes import STANDARD_CODE, Gene
@@ -10,12 +10,19 @@ from homsearch.io.gff import escaped
 from homsearch.io.sources import Sources, as_list
 from homsearch.io.text import Source
 from homsearch.options import DEVICE, EFFORT, QVALUE, Effort, Options
+from homsearch.report.columns import heading
 from homsearch.report.destination import Destination, Output
 from homsearch.report.provenance import Provenance, provenance
 from homsearch.report.tables import write_table
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages, no_stages
-from homsearch.workflows.annotation.evidence import Databases, Evidence, files_of, open_references
+from homsearch.workflows.annotation.evidence import (
+    Databases,
+    Evidence,
+    annotation_columns,
+    files_of,
+    open_references,
+)
 from homsearch.workflows.annotation.formats import DOMAIN_DATABASE, DomainFormat, genome_format, write_records
 from homsearch.workflows.annotation.matches import run_qvalues, without_overlaps
 
@@ -37,6 +44,7 @@ class Domain:
     qvalue: float
     identity: float
     coverage: float
+    annotations: dict[str, str] = field(default_factory=dict, hash=False)  # The target's, from its index.
 
 
 def call_domains(genes: Sequence[Gene], evidence: Evidence, qvalue: float) -> dict[str, list[Domain]]:
@@ -55,6 +63,7 @@ def call_domains(genes: Sequence[Gene], evidence: Evidence, qvalue: float) -> di
                 Domain(
                     gene.id, match.start, match.end, name, match.name, match.group or None, match.target,
                     match.accession, match.database, match.evalue, own, match.identity, match.tcov,
+                    match.annotations,
                 )
             )  # fmt: skip
     return found
@@ -73,6 +82,7 @@ def _gff(calls: Sequence[Domain], searches: Sequence[Provenance]) -> Iterator[st
             "ID": f"domain{number}", "Name": call.name, "Note": call.description, "accession": call.accession,
             "group": call.group, "database": call.database, "qvalue": f"{call.qvalue:.3g}",
         }  # fmt: skip
+        notes |= {heading(name, notes): cell for name, cell in call.annotations.items()}
         attributes = ";".join(f"{key}={escaped(value)}" for key, value in notes.items() if value)
         protein = escaped(call.query, r"[^\w.:^*$@!+?|-]")
         place = f"{call.start}\t{call.end}\t{call.evalue:.3g}\t.\t."
@@ -92,6 +102,7 @@ def domains(
     force: bool = False,
     device: str = DEVICE,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Stages = no_stages,
 ) -> list[Domain]:
     """Find each protein's domains. No two calls share a residue.
@@ -102,6 +113,7 @@ def domains(
         output: A file to write as well, or `-` for standard output.
         format: By default `gff` for an output so named, else `table`.
         qvalue: The highest q-value, across all the run's calls.
+        scheduler: The address of a Dask cluster to search on.
 
     Raises:
         InputError: If the input or an option cannot be used.
@@ -115,11 +127,11 @@ def domains(
     genes, _ = read_genes(listed, sequence=sequence, genetic_code=genetic_code)
     references = [
         replace(reference, kind="domain") if reference.kind == "protein" else reference
-        for reference in open_references(database, device, threads, progress)
+        for reference in open_references(database, device, threads)
     ]
     inputs = [*listed, sequence, *files_of(database, references)]
     destination = None if output is None else Destination(output, inputs, force=force)
-    evidence = Evidence((gene.sequence for gene in genes), references, options, progress)
+    evidence = Evidence((gene.sequence for gene in genes), references, options, scheduler, progress)
     evidence.gather()
     found = call_domains(genes, evidence, qvalue)
     calls = [call for own in found.values() for call in own]
@@ -132,6 +144,6 @@ def domains(
     elif format == "gff" or (format is None and genome_format(destination) == "GFF3"):
         destination.write(_gff(calls, [provenance(one.searcher.index, options) for one in references]))
     else:
-        write_records(Domain, calls, destination)
+        write_records(Domain, calls, destination, annotation_columns(references))
     evidence.journal.discard()
     return calls

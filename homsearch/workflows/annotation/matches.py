@@ -1,7 +1,7 @@
 """A hit, reduced to what naming needs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from homsearch.io.products import gene_symbol, tidied
 from homsearch.report.tiling import tile
 
 Kind = Literal["protein", "family", "domain"]  # What a database's targets are.
+NAMING_COLUMNS = ("product", "gene")  # Of an index's annotations. They count before the header's names.
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,14 @@ class Match:
     end: int
     qcov: float
     tcov: float
+    annotations: dict[str, str] = field(default_factory=dict, hash=False)
 
     @classmethod
     def of(cls, hit: Hit, database: str, kind: Kind, databases: int) -> Match:
         header = parse_header(hit.target)
+        annotations = {name: cell for name, cell in hit.target.annotations.items() if cell}
+        product, gene = map(annotations.get, NAMING_COLUMNS)
+        header = replace(header, name=product or header.name, gene=gene or header.gene)
         if kind == "protein":
             name = tidied(header.name)
         else:
@@ -47,7 +52,7 @@ class Match:
         return cls(
             database, kind, hit.target.id, header.accession, name, gene_symbol(header.gene), header.group,
             header.is_reviewed, header.is_fragment, hit.score, hit.evalue * databases, hit.identity,
-            hit.qstart, hit.qend, hit.qcov, hit.tcov,
+            hit.qstart, hit.qend, hit.qcov, hit.tcov, annotations,
         )  # fmt: skip
 
     @property

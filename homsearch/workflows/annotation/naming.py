@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from homsearch.io.genes import STANDARD_CODE, Gene, Genome
 from homsearch.io.genomes import read_genes
@@ -16,14 +16,20 @@ from homsearch.report.provenance import program
 from homsearch.runtime.errors import InputError, OutputError
 from homsearch.runtime.parallel import Stages, no_stages
 from homsearch.workflows.annotation.domain_calls import architecture, call_domains
-from homsearch.workflows.annotation.evidence import Databases, Evidence, files_of, open_references
+from homsearch.workflows.annotation.evidence import (
+    Databases,
+    Evidence,
+    annotation_columns,
+    files_of,
+    open_references,
+)
 from homsearch.workflows.annotation.formats import (
     GENOME_SUFFIXES,
     NAME_DATABASE,
     genome_format,
     write_records,
 )
-from homsearch.workflows.annotation.matches import run_qvalues, strongest_first
+from homsearch.workflows.annotation.matches import NAMING_COLUMNS, run_qvalues, strongest_first
 from homsearch.workflows.annotation.voting import Call, Level, choose_name
 
 log = logging.getLogger(__name__)
@@ -53,6 +59,7 @@ class Annotation:
     domains: str | None = None
     suggested: str | None = None
     original: str | None = None
+    annotations: dict[str, str] = field(default_factory=dict, hash=False)  # The target's, from its index.
 
 
 def _is_named(gene: Gene) -> bool:
@@ -75,7 +82,7 @@ def _row(gene: Gene, evidence: Evidence, called: tuple[Call, float] | None, rena
         return row
     row = replace(
         row, target=match.target, accession=match.accession, database=match.database, evalue=match.evalue,
-        identity=match.identity, coverage=match.qcov,
+        identity=match.identity, coverage=match.qcov, annotations=match.annotations,
     )  # fmt: skip
     if called is None:
         return row
@@ -105,6 +112,9 @@ def _qualifiers(gene: Gene, row: Annotation) -> dict[str, str]:
     )
     note += f"; domains {row.domains}" if row.domains else ""
     note += f"; was {gene.product}" if gene.product not in ("", HYPOTHETICAL) else ""
+    note += "".join(
+        f"; {name} {cell}" for name, cell in row.annotations.items() if name not in NAMING_COLUMNS
+    )
     symbol = {"gene": row.gene} if row.gene and not gene.symbol else {}
     return {**symbol, "product": row.product, "note": note}
 
@@ -149,6 +159,7 @@ def annotate(
     force: bool = False,
     device: str = DEVICE,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Stages = no_stages,
 ) -> list[Annotation]:
     """Name proteins from their homologs. Every protein gets a row, in the input's order.
@@ -166,6 +177,7 @@ def annotate(
         rename: Replace existing names too, where there is a call.
         sequence: The DNA as FASTA, for a GFF3 file without it.
         genetic_code: NCBI's number, for genes that state none.
+        scheduler: The address of a Dask cluster to search on.
 
     Raises:
         InputError: If the input or an option cannot be used.
@@ -177,7 +189,7 @@ def annotate(
         raise InputError("--rename needs the named proteins searched; leave out --only-hypothetical")
     listed = as_list(genome)
     genes, file = read_genes(listed, sequence=sequence, genetic_code=genetic_code)
-    references = open_references(database, device, threads, progress)
+    references = open_references(database, device, threads)
     inputs = [*listed, sequence, *files_of(database, references)]
     destinations = [Destination(name, inputs, force=force) for name in (output, table) if name is not None]
     for destination in destinations:
@@ -186,7 +198,7 @@ def annotate(
         raise OutputError("--output and --table name the same file; give each its own")
 
     searched = [gene for gene in genes if not (only_hypothetical and _is_named(gene))]
-    evidence = Evidence((gene.sequence for gene in searched), references, options, progress)
+    evidence = Evidence((gene.sequence for gene in searched), references, options, scheduler, progress)
     evidence.gather()
     calls = _calls(searched, evidence, qvalue)
     found = call_domains(searched, evidence, qvalue)
@@ -203,7 +215,7 @@ def annotate(
             changes = {gene.place: _qualifiers(gene, row) for gene, row in pairs if _is_new(row)}
             destination.write(file.rewritten(changes))
         else:
-            write_records(Annotation, rows, destination)
+            write_records(Annotation, rows, destination, annotation_columns(references))
     evidence.journal.discard()
     _summarize(genes, rows)
     return rows
