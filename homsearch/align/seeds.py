@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from homsearch.align.blosum import blosum62
 from homsearch.align.profiles import LETTERS, Scores, codes
-from homsearch.runtime.kernels import kernel, njit
+from homsearch.runtime.kernels import inline, kernel
 from homsearch.runtime.simd_bytes import prefetch
 
 GROUPS = ("ILMV", "C", "A", "G", "ST", "P", "FY", "W", "EQ", "DN", "KR", "H")
@@ -28,7 +28,6 @@ _END = LETTERS  # The code that stands between queries, and ends any extension.
 _A = ord("A")
 Numbers = NDArray[np.int64]
 Letters = NDArray[np.uint8]
-_fold = njit(forceinline=True, error_model="numpy", _nrt=False)  # No atomic reference counts.
 
 
 def _group_of_code() -> Numbers:
@@ -38,7 +37,7 @@ def _group_of_code() -> Numbers:
     return groups
 
 
-@_fold
+@inline
 def _hash(key: Any) -> Any:
     return (key * 0x2545F4914F6CDD1D >> (64 - _BITS)) & ((1 << _BITS) - 1)
 
@@ -87,7 +86,7 @@ class SeedTable(NamedTuple):
         return _pairs(self, matrix, _group_of_code(), masks, padded, bounds - bounds[0] + margin)
 
 
-@_fold
+@inline
 def _identities(query: Letters, i: int, target: Letters, j: int) -> np.uint8:
     """In the WINDOW around a seed. This takes a few vector instructions, and turns most chance seeds away."""
     ours = np.uint64(i - WINDOW // 2)
@@ -98,7 +97,7 @@ def _identities(query: Letters, i: int, target: Letters, j: int) -> np.uint8:
     return same
 
 
-@_fold
+@inline
 def _extend(
     matrix: Scores, query: Letters, i: int, target: Letters, j: int, end: int, step: int
 ) -> tuple[int, int]:
@@ -112,7 +111,7 @@ def _extend(
     return best, j
 
 
-@_fold
+@inline
 def _look_up(
     table: SeedTable, groups: Numbers, masks: Numbers, letters: Letters, start: int, end: int, out: Numbers
 ) -> int:
@@ -135,6 +134,15 @@ def _look_up(
 
 
 @kernel
+def _lengthened(rows: Numbers, count: int) -> Numbers:
+    """The same rows, with room for `count` more."""
+    more = np.empty((len(rows) + count, 3), np.int64)
+    for k in range(len(rows)):
+        more[k, 0], more[k, 1], more[k, 2] = rows[k, 0], rows[k, 1], rows[k, 2]
+    return more
+
+
+@kernel
 def _pairs(
     table: SeedTable, matrix: Scores, groups: Numbers, masks: Numbers, letters: Letters, bounds: Numbers
 ) -> Numbers:
@@ -153,7 +161,7 @@ def _pairs(
     for target in range(len(bounds) - 1):
         start, end = bounds[target], bounds[target + 1]
         if size + queries > len(found):
-            found = np.concatenate((found, np.empty((size + queries, 3), np.int64)))
+            found = _lengthened(found, size + queries)
         for k in range(_look_up(table, groups, masks, letters, start, end, seeds)):
             j = seeds[k, 1]
             for entry in range(seeds[k, 2], seeds[k, 3]):
