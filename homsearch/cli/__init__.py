@@ -8,8 +8,18 @@ from typing import Annotated
 import typer
 
 import homsearch
-from homsearch.cli import annotating, databases, indexing, interpreting, modelling, process, searching
+from homsearch.cli import (
+    annotating,
+    compiling,
+    databases,
+    indexing,
+    interpreting,
+    modelling,
+    process,
+    searching,
+)
 from homsearch.cli.console import Command, Messages, Quiet
+from homsearch.runtime import first_use
 from homsearch.runtime.errors import HomsearchError, is_out_of_memory
 
 app = typer.Typer(
@@ -63,6 +73,7 @@ def main() -> None:
     process.prepare_streams()
     process.prepare_libraries()
     process.stop_on_signals()
+    first_use.listeners.append(compiling.start_helpers)
     log = logging.getLogger("homsearch")
     log.addHandler(Messages())
     log.setLevel(logging.INFO)

@@ -6,7 +6,6 @@ too, so after an upgrade it would run old code. Ours is keyed by all the source 
 
 import hashlib
 import inspect
-import logging
 import pickle
 import re
 import sys
@@ -20,11 +19,12 @@ import llvmlite
 import numba
 from numba import types
 from numba.core import caching, registry, runtime, serialize
+from numba.core.compiler_lock import global_compiler_lock
 
 from homsearch.runtime.cache import cache_folder
 from homsearch.runtime.files import replacing
+from homsearch.runtime.first_use import announce
 
-log = logging.getLogger(__name__)
 # Marks an array that a kernel only reads. One compilation then serves arrays that are read-only and others.
 type Const[T] = T
 _IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
@@ -54,8 +54,8 @@ def source_digest(module: str) -> str:
 
 
 @cache
-def _announce() -> None:
-    log.info("compiling kernels (first use only)")
+def _announce_once() -> None:
+    announce("compilation", "compiling kernels")
 
 
 class _KernelCache(caching.NullCache):
@@ -80,7 +80,7 @@ class _KernelCache(caching.NullCache):
                 content = path.read_bytes()
                 if hashlib.sha256(content[_DIGEST_BYTES:]).digest() == content[:_DIGEST_BYTES]:
                     return self.format.rebuild(target_context, pickle.loads(content[_DIGEST_BYTES:]))
-        _announce()
+        _announce_once()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
@@ -104,7 +104,9 @@ class _Function(registry.CPUDispatcher):
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=common | options)
+        self._aliases: set[Any] = set()
 
+    @global_compiler_lock
     def compile(self, sig: Any) -> Any:
         parameters = inspect.signature(self.py_func).parameters.values()
         general = tuple(
@@ -112,8 +114,9 @@ class _Function(registry.CPUDispatcher):
             for kind, parameter in zip(sig, parameters, strict=True)
         )
         entry_point = super().compile(general)
-        if general != sig:
-            # A call from Python looks for exactly its arguments' types.
+        # A call from Python is quick only if exactly one entry has its arguments' types.
+        if general != sig and sig not in self._aliases:
+            self._aliases.add(sig)
             self._insert([kind._code for kind in sig], entry_point, False)
         return entry_point
 

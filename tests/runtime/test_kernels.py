@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+from numba import typeof
 from numba.core.caching import NullCache
 
 from homsearch.runtime.kernels import Const, inline, kernel
@@ -67,3 +68,8 @@ def test_constant_and_read_only_arguments_share_one_compilation():
     values.flags.writeable = False
     assert ends(values, 2) == 4
     assert len(ends.signatures) == len(at.signatures) == 1
+
+    values.flags.writeable = True
+    ends.compile((typeof(values), typeof(1)))  # As each kernel that calls it would.
+    ends.compile = None
+    assert ends(values, 0) == 2

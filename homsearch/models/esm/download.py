@@ -1,6 +1,5 @@
 """Fetching files from Hugging Face, and saying why that failed."""
 
-import logging
 import os
 import ssl
 from collections.abc import Iterator, Sequence
@@ -9,8 +8,7 @@ from pathlib import Path
 
 from homsearch.runtime.cache import CACHE_VARIABLE, cache_folder, is_writable
 from homsearch.runtime.errors import ModelError, first_line
-
-log = logging.getLogger(__name__)
+from homsearch.runtime.first_use import announce
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -73,7 +71,7 @@ def fetch(repository: str, revision: str, names: Sequence[str]) -> Path:
         raise ModelError(f"{failure}: no cache folder can be written; name one in {CACHE_VARIABLE}")
     if writable != usual:
         os.environ.setdefault("HF_XET_CACHE", str(writable / "xet"))  # The hub's downloader has a cache too.
-    log.info("downloading %s (first use only)", repository)
+    announce("download", f"downloading {repository}")
     try:
         for name in names:
             # The checkpoints are public, and a token in a home that cannot be read would be an error.
