@@ -37,11 +37,17 @@ def _keys(blocks: Words, offsets: Words, window: Words, out: NDArray[np.int64]) 
 class Scan:
     """Exact inner products. FAISS takes several times as long for the same bytes."""
 
-    def __init__(self, stored: np.ndarray) -> None:
-        self.count = len(stored)
-        padded = np.pad(stored, ((0, -len(stored) % LANES), (0, 0)))
-        self.offsets = -128 * padded.sum(1, dtype=np.int32)  # Undoes the 128 added to a query.
-        self.blocks = padded.view(np.int32).reshape(len(padded) // LANES, LANES, -1).transpose(0, 2, 1).copy()
+    def __init__(self, parts: Sequence[np.ndarray]) -> None:
+        self.count = sum(map(len, parts))
+        width = parts[0].shape[1]
+        padded = np.concatenate([*parts, np.zeros((-self.count % LANES, width), np.int8)])
+        self.blocks = padded.view(np.int32).reshape(-1, LANES, width // 4).transpose(0, 2, 1).copy()
+        # The kernel takes a query with 128 added to each byte. What a query of zeros scores undoes that.
+        keys = np.empty(len(padded), np.int64)
+        _keys(
+            self.blocks, np.zeros(len(padded), np.int32), np.full(width, -128, np.int8).view(np.int32), keys
+        )
+        self.offsets = (keys >> 32).astype(np.int32)
 
     def __call__(self, windows: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         found = np.empty((len(windows), depth), np.int64)
@@ -61,8 +67,10 @@ def _scan_l1(stored: np.ndarray, windows: np.ndarray, depth: int) -> tuple[np.nd
 def _search_of(part: Part) -> Search:
     if part.inverted_lists and (entry := part.manifest.neighbours):
         return InvertedLists(part.inverted_lists, part.folder / entry["file"], entry["checksum"])
-    stored = np.concatenate([shard.windows() for shard in part.shards])
-    return partial(_scan_l1, stored.astype(np.float32)) if part.manifest.metric == "l1" else Scan(stored)
+    stored = [shard.windows() for shard in part.shards]
+    if part.manifest.metric == "l1":
+        return partial(_scan_l1, np.concatenate(stored, dtype=np.float32))
+    return Scan(stored)
 
 
 def _search_all(

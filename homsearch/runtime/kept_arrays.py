@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from homsearch.runtime.arrays import CACHE_LINE, aligned
+from homsearch.runtime.arrays import CACHE_LINE
 from homsearch.runtime.cache import cache_folder
 from homsearch.runtime.files import replacing
 
@@ -18,11 +18,13 @@ MOST_BYTES = 1 << 30  # Past this in all, the files that were used longest ago a
 
 
 def _read(path: Path) -> list[np.ndarray]:
-    """A file is a line of JSON, with a checksum and each array's type and shape, and then their bytes."""
+    """A file is a line of JSON, with a checksum and each array's type and shape, and then their bytes.
+
+    Each array starts on a cache line.
+    """
     with path.open("rb") as file:
         checksum, layout = json.loads(file.readline())
-        content = aligned((os.fstat(file.fileno()).st_size - file.tell(),), np.uint8)
-        file.readinto(content.data)
+        content = np.memmap(file, np.uint8, "c", file.tell())
     if zlib.crc32(content.data, zlib.crc32(json.dumps(layout).encode())) != checksum:
         raise ValueError(f"{path} is damaged")
     arrays: list[np.ndarray] = []
@@ -39,8 +41,9 @@ def _write(path: Path, arrays: list[np.ndarray]) -> None:
     checksum = zlib.crc32(json.dumps(layout).encode())
     for part in parts:
         checksum = zlib.crc32(part, checksum)
+    header = json.dumps([checksum, layout]).encode()
     with replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(json.dumps([checksum, layout]).encode() + b"\n")
+        file.write(header + b" " * (-(len(header) + 1) % CACHE_LINE) + b"\n")
         file.writelines(parts)
 
 
