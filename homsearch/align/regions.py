@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from homsearch.align.profiles import LETTERS, STEP, SUMMED_COSTS, Scores, summed_score
+from homsearch.align.profiles import LETTERS, SUMMED_COSTS, Scores, summed_score
 from homsearch.align.sweep import (
     BEST,
     Floats,
@@ -96,25 +96,34 @@ def _surroundings(box: Words, bounds: NDArray[np.int64]) -> tuple[int, int, int,
 
 @kernel
 def letter_scores(scores: Scores, letters: Words, bounds: NDArray[np.int64], boxes: Boxes) -> Floats:
-    """For each region, in nats: the profile's score, the reversed profile's, and that of composition alone.
-
-    The last is what the target's letters earn from the mean of the profile over the region.
-    """
-    odds = np.zeros((len(scores) + 1, LETTERS))  # Summed over the positions so far.
-    for i in range(len(scores)):
-        for letter in range(LETTERS):
-            odds[i + 1, letter] = odds[i, letter] + math.exp(STEP * scores[i, letter])
-    out, mean = np.zeros((len(boxes), 3), np.float32), np.empty(LETTERS)
+    """For each region, in nats: the profile's score, and that of the same profile in reverse order."""
+    out = np.empty((len(boxes), 2), np.float32)
     for k, box in enumerate(boxes):
         top, bottom, left, right = _surroundings(box, bounds)
         part, target = scores[top:bottom], letters[left:right]
         area = math.log(len(part) * len(target))
         out[k, 0] = summed_score(stripe_letters(part, SUMMED_COSTS), target) + area
         out[k, 1] = summed_score(stripe_letters(part[::-1].copy(), SUMMED_COSTS), target)
+    return out
+
+
+@kernel
+def composition_scores(
+    running_odds: np.ndarray, letters: Words, bounds: NDArray[np.int64], boxes: Boxes
+) -> Floats:
+    """For each region, what the target's letters earn from the profile's mean over that region.
+
+    Row i of `running_odds` has each letter's odds, summed over the profile's first i positions.
+    """
+    out, mean = np.zeros(len(boxes), np.float32), np.empty(LETTERS)
+    for k, box in enumerate(boxes):
+        top, bottom = box[1], box[3] + 1
         for letter in range(LETTERS):
-            mean[letter] = math.log((odds[box[3] + 1, letter] - odds[box[1], letter]) / (box[3] + 1 - box[1]))
+            mean[letter] = math.log(
+                (running_odds[bottom, letter] - running_odds[top, letter]) / (bottom - top)
+            )
         for j in range(box[2], box[4] + 1):
-            out[k, 2] += mean[letters[bounds[box[0]] + j]]
+            out[k] += mean[letters[bounds[box[0]] + j]]
     return out
 
 

@@ -88,6 +88,11 @@ def best_path(
     return path[len(path) - count :]
 
 
+def letter_path(profile: Profile, letters: np.ndarray) -> NDArray[np.int32]:
+    """As `best_path`, for a profile of letters alone."""
+    return best_path(profile, np.empty((len(letters), 0), np.int32), letters.astype(np.int32), STRIP_CELLS)
+
+
 @kernel
 def mask(profile: Profile, variants: Const[Words], path: Const[NDArray[np.int32]]) -> tuple[Profile, Words]:
     """Rule out the rectangle that `path` spans. `variants` has an entry for each target column."""

@@ -1,7 +1,7 @@
 """The search with a language model: candidates, vectors, scores and rounds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from homsearch.align.choice import full_kernel
 from homsearch.align.profiles import codes
 from homsearch.align.regions import NO_BOXES
-from homsearch.align.traceback import STRIP_CELLS, best_path
-from homsearch.engine.close import SURE, close_homologs
+from homsearch.align.traceback import STRIP_CELLS, best_path, letter_path
+from homsearch.engine.close import SURE, blosum_scan, close_homologs
 from homsearch.engine.family import NEAR_COPY, rows_of
 from homsearch.engine.findings import NEARLY_ALL, Findings, Region
 from homsearch.engine.on_demand import Embed, OnDemandVectors
@@ -45,15 +45,17 @@ class AligningRanker:
         """The whole search for one query."""
         findings = Findings(codes(query.protein.sequence), len(self.database))
         scorer = RegionScorer(self.database, self.scorers, observer)
-        vectors = self._target_vectors(query, options.effort)
-        query = self._with_paths(query)
-        probe = self._probe(query, [], vectors)
-        self._add_close_homologs(probe, scorer, findings)
+        scanned = blosum_scan(query.protein.sequence, self.scanner)
+        vectors = self._target_vectors(query, options.effort, scanned)
+        alone = Probe(query, self.scoring, self.panel)
+        given = list(map(partial(_with_path, alone), query.homologs))
+        probe = _with_family(alone, given, [], vectors)
+        self._add_close_homologs(probe, scanned, scorer, findings)
         for rounds_left in reversed(range(options.iterations)):
-            examination = vectors.examine(probe, scorer, findings, rounds_left)
+            examination = vectors.examine(probe, scorer, findings, last=not rounds_left)
             if not rounds_left or not findings.is_growing():
                 break
-            probe = self._probe(query, findings.next_round(), vectors)
+            probe = _with_family(alone, given, findings.next_round(), vectors)
         if options.limit == 1:
             examination.go_on(LISTED)
 
@@ -65,46 +67,22 @@ class AligningRanker:
 
     def measure(self, query: Query, numbers: np.ndarray, observer: Observer) -> None:
         scorer = RegionScorer(self.database, self.scorers, observer)
-        probe = Probe(query, self.scoring, self.panel)
-        for vectors in (False, True):
+        plain = query.without_profile()
+        for version, vectors in ((plain, True), (plain, False), (query, False)):
+            probe = Probe(version, self.scoring, self.panel)
             list(scorer.regions(probe, Targets.read(self.database, numbers, vectors=vectors), NO_BOXES))
 
-    def _target_vectors(self, query: Query, effort: Effort) -> TargetVectors:
+    def _target_vectors(self, query: Query, effort: Effort, scanned: np.ndarray) -> TargetVectors:
         if effort == "quick":
-            return NoVectors(self.scanner)
+            return NoVectors(self.scanner, scanned)
         if self.index.has_vectors:
             return StoredVectors(self.index, self.scanner, self.kernel, everyone=effort == "full")
-        return OnDemandVectors(self.scanner, self.embed, len(query.protein.sequence))
+        return OnDemandVectors(self.scanner, scanned, self.embed, len(query.protein.sequence))
 
-    def _with_paths(self, query: Query) -> Query:
-        """Align the homologs that came unaligned: by vectors where they have them, else by letters."""
-        alone, homologs = Probe(query, self.scoring, self.panel), []
-        for protein, path, embedding in query.homologs:
-            if path is None:
-                letters = codes(protein.sequence).astype(np.int32)
-                words = (
-                    embedding.residues.view(np.int32) if embedding else np.empty((len(letters), 0), np.int32)
-                )
-                path = best_path(
-                    alone.by_vectors if embedding else alone.by_letters, words, letters, STRIP_CELLS
-                )
-            homologs.append(Homolog(protein, path, embedding))
-        return replace(query, homologs=homologs)
-
-    def _probe(self, query: Query, members: Sequence[Region], vectors: TargetVectors) -> Probe:
-        """The query, with the homologs that it came with and those that were found."""
-        given = [
-            (protein, path, embedding) for protein, path, embedding in query.homologs if path is not None
-        ]
-        letters = [(path, codes(protein.sequence)[path[:, 1]]) for protein, path, _ in given]
-        letters += [(member.path, member.letters) for member in members]
-        embedded = [(embedding, path) for _, path, embedding in given if embedding]
-        rows = rows_of(len(query.protein.sequence), letters) if letters else None
-        found = vectors.averaged(members) if members else ()
-        return Probe(query, self.scoring, self.panel, rows, chain(embedded, found))
-
-    def _add_close_homologs(self, probe: Probe, scorer: RegionScorer, findings: Findings) -> None:
-        close = list(close_homologs(probe.query.protein.sequence, self.scanner))
+    def _add_close_homologs(
+        self, probe: Probe, scanned: np.ndarray, scorer: RegionScorer, findings: Findings
+    ) -> None:
+        close = list(close_homologs(probe.query.protein.sequence, self.scanner, scanned))
         findings.add(scorer.checked(probe, close))
         lengths = np.minimum(len(probe), self.database.lengths[[region.target for region in close]])
         findings.settle(
@@ -112,6 +90,30 @@ class AligningRanker:
             for region, shorter in zip(close, lengths.tolist(), strict=True)
             if _is_complete(region, probe, shorter)
         )
+
+
+def _with_path(alone: Probe, homolog: Homolog) -> Homolog:
+    """Align a homolog that came unaligned: by vectors if it has them, else by letters."""
+    if homolog.path is not None:
+        return homolog
+    letters = codes(homolog.protein.sequence)
+    if homolog.embedding is None:
+        return homolog._replace(path=letter_path(alone.by_letters, letters))
+    words = homolog.embedding.residues.view(np.int32)
+    return homolog._replace(path=best_path(alone.by_vectors, words, letters.astype(np.int32), STRIP_CELLS))
+
+
+def _with_family(
+    alone: Probe, given: Sequence[Homolog], members: Sequence[Region], vectors: TargetVectors
+) -> Probe:
+    """The query, with the homologs that it came with and those that were found."""
+    aligned = [(protein, path, embedding) for protein, path, embedding in given if path is not None]
+    letters = [(path, codes(protein.sequence)[path[:, 1]]) for protein, path, _ in aligned]
+    letters += [(member.path, member.letters) for member in members]
+    embedded = [(embedding, path) for _, path, embedding in aligned if embedding]
+    rows = rows_of(len(alone), letters) if letters else None
+    found = vectors.averaged(members) if members else ()
+    return Probe(alone.query, alone.scoring, alone.panel, rows, chain(embedded, found))
 
 
 def _is_complete(region: Region, probe: Probe, shorter_length: int) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from homsearch.align.blosum import blosum_profile
 from homsearch.align.profiles import codes
-from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.align.traceback import letter_path
 from homsearch.engine.close import close_homologs
 from homsearch.engine.findings import Region
 from homsearch.engine.probe import Query
@@ -90,9 +90,6 @@ class DistanceRanker:
             )
 
         def align(target: str) -> np.ndarray:
-            letters = codes(target).astype(np.int32)
-            return best_path(
-                blosum_profile(sequence), np.empty((len(letters), 0), np.int32), letters, STRIP_CELLS
-            )
+            return letter_path(blosum_profile(sequence), codes(target))
 
         return Ranking(self.database, regions, distance, None if kind.takes_regions else align)

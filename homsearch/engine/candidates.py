@@ -1,7 +1,7 @@
 """Which targets deserve a full alignment, and in what order."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -33,6 +33,7 @@ class CandidateSource(Protocol):
     """One round's candidates. `first` is how many to begin with for a query of one domain."""
 
     first: int
+    size: int  # Of all the targets that it can choose.
 
     def choose(self, count: int) -> np.ndarray:
         """About the `count` most hopeful targets."""
@@ -44,17 +45,16 @@ class CandidateSource(Protocol):
 def batches(
     source: CandidateSource, probe: Probe, database: Database, known: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """The `known` homologs, for further regions, then the other candidates, the most hopeful first.
+    """The candidates other than the `known` homologs, the most hopeful first.
 
     As the reader nears the end of them, twice as many are screened.
     """
     count = int(source.first * min(max(1, len(probe) / DOMAIN), 16))
     count += len(known)
-    seen = queue = known
-    scores = np.full(len(known), np.inf)
+    seen, queue, scores = known, np.empty(0, int), np.empty(0)
     taken = 0
     while True:
-        new = np.setdiff1d(source.choose(min(count, len(database))), seen)
+        new = np.setdiff1d(source.choose(min(count, source.size)), seen)
         screened = []
         for part in chunks(new, database.lengths[new], SCREEN_CELLS // len(probe)):
             stop_if_cancelled()
@@ -62,41 +62,45 @@ def batches(
         seen, queue, scores = np.append(seen, new), np.append(queue, new), np.concatenate([scores, *screened])
         order = np.argsort(-scores, kind="stable")
         queue, scores = queue[order], scores[order]
-        while len(queue) and (taken < (count + len(known)) / 2 or count >= len(database)):
-            size = BATCH + max(len(known) - taken, (taken - len(known)) // 4)
+        while len(queue) and (taken < (count - len(known)) / 2 or count >= source.size):
+            size = BATCH + taken // 4
             yield queue[:size]
             queue, scores, taken = queue[size:], scores[size:], taken + size
-        if count >= len(database):
+        if count >= source.size:
             return
         count *= 2
 
 
-def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+def highest(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(-scores, count - 1)[:count] if count < len(scores) else np.arange(len(scores))
 
 
 class ScanCandidates:
-    """The targets whose letters fit the profile best."""
+    """The targets whose letters fit the profile best: of all, or of those `among` some numbers."""
 
-    def __init__(self, probe: Probe, scanner: Scanner) -> None:
+    def __init__(self, probe: Probe, scanner: Scanner, among: np.ndarray | None = None) -> None:
         self.probe = probe
         self.scanner = scanner
-        self.first = max(FEWEST_SCANNED, int(SCANNED_SHARE * len(scanner.database)))
-        steps = np.rint(probe.profile * (STEP / SCAN_STEP))
+        self.among = among
+        self.size = len(scanner.database if among is None else among)
+        self.first = max(FEWEST_SCANNED, int(SCANNED_SHARE * self.size))
+        steps = np.rint(probe.guide * (STEP / SCAN_STEP))
+        scan = scanner.scores if among is None else partial(scanner.scores_of, among)
         self.scores = [
-            scanner.scores(steps[piece], SCAN_OPEN, SCAN_EXTEND)
-            for piece in spread(len(probe), PIECE, OVERLAP)
+            scan(steps[piece], SCAN_OPEN, SCAN_EXTEND) for piece in spread(len(probe), PIECE, OVERLAP)
         ]
 
     def choose(self, count: int) -> np.ndarray:
-        share = count if count == len(self.scanner.database) else -(-count // len(self.scores))
+        share = count if count == self.size else -(-count // len(self.scores))
+        lengths = self.scanner.log_lengths if self.among is None else self.scanner.log_lengths[self.among]
         # Cheap gaps let chance scores grow faster with length than a true log-odds score would.
-        chance = (1.5 / SCAN_STEP) * self.scanner.log_lengths
-        return np.concatenate([_highest(scores - chance, share) for scores in self.scores])
+        chance = (1.5 / SCAN_STEP) * lengths
+        places = np.concatenate([highest(scores - chance, share) for scores in self.scores])
+        return places if self.among is None else self.among[places]
 
     def screen(self, numbers: np.ndarray) -> np.ndarray:
         targets = Targets.read(self.scanner.database, numbers)
-        return screen_letters(self.probe.profile, targets.letters, targets.bounds)
+        return screen_letters(self.probe.guide, targets.letters, targets.bounds)
 
 
 @lru_cache(4096)
@@ -127,6 +131,7 @@ class NeighbourCandidates:
         self.kernel = kernel
         self.scan = scan
         self.everyone = everyone
+        self.size = len(database)
 
     def _cheap_scores(self, near: Near) -> np.ndarray:
         lengths, length = self.database.lengths[near.targets], len(self.probe)
@@ -149,7 +154,7 @@ class NeighbourCandidates:
         near = self.neighbours.nearest(self.probe.embedding.windows, NEIGHBOURS_EACH * count)
         scores = self._cheap_scores(near)
         scores[:NEAREST] = np.inf
-        chosen = near.targets[_highest(scores, count)]
+        chosen = near.targets[highest(scores, count)]
         return np.append(chosen, self.scan.choose(count // 4)) if self.scan else chosen
 
     def screen(self, numbers: np.ndarray) -> np.ndarray:

@@ -43,11 +43,16 @@ def _verbatim(query: str, target: str, number: int) -> Iterator[Region]:
         start = target.find(query, start + len(query))
 
 
-def close_homologs(sequence: str, scanner: Scanner) -> Iterator[Region]:
+def blosum_scan(sequence: str, scanner: Scanner) -> np.ndarray:
+    return scanner.scores(blosum62()[codes(sequence)], GAP_OPEN, GAP_EXTEND)
+
+
+def close_homologs(sequence: str, scanner: Scanner, scanned: np.ndarray | None = None) -> Iterator[Region]:
+    """`scanned` is the result of `blosum_scan`, if the caller has it."""
     database, letters = scanner.database, codes(sequence).astype(np.int32)
     matrix, guide, shares = blosum62(), blosum_profile(sequence), composition(letters)
     needed = math.log(len(database) / REACH)
-    scores = scanner.scores(matrix[letters], GAP_OPEN, GAP_EXTEND)
+    scores = blosum_scan(sequence, scanner) if scanned is None else scanned
     hopeful = LAMBDA * scores.astype(np.float32) - scanner.log_lengths >= needed + math.log(K * len(letters))
     numbers = np.flatnonzero(hopeful | (scores == SATURATED))
     for batch in chunks(numbers, database.lengths[numbers], BATCH_CELLS // len(letters)):

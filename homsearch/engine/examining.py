@@ -31,16 +31,19 @@ class Examination:
         self.findings = findings
         self.examined: list[int] = []
 
-    def _step(self) -> np.ndarray:
-        batch = next(self.batches, np.empty(0, int))
+    def align(self, batch: np.ndarray) -> None:
         if len(batch):
             targets = self.read(batch)
             self.findings.add(self.scorer.regions(self.probe, targets, self.findings.settled_in(targets)))
             self.examined += batch.tolist()
+
+    def _step(self) -> np.ndarray:
+        self.align(batch := next(self.batches, np.empty(0, int)))
         return batch
 
     def run(self) -> Self:
-        """Stop after a batch whose end holds few promising targets."""
+        """Take the known homologs, then the batches. Stop after one whose end holds few promising targets."""
+        self.align(self.findings.settled_targets())  # For their further regions.
         needed = self.findings.needed(PROMISING)
         while len(batch := self._step()):
             if np.mean(self.findings.best(batch[-max(8, len(batch) // 4) :]) >= needed) < PROMISING_SHARE:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from homsearch.engine.candidates import DOMAIN
-from homsearch.engine.examining import PROMISING, Examination
+from homsearch.engine.examining import Examination
 from homsearch.engine.family import NEAR_COPY, representatives, rows_of
 from homsearch.engine.findings import INCLUDED, Findings, Region
 from homsearch.engine.probe import Probe
@@ -17,8 +17,10 @@ from homsearch.index.build import EMBEDDED_RESIDUES
 from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding, spread
 
-BUDGET = 30_000  # Residues that a query of one domain may have embedded: a few seconds' worth.
-LONGEST_QUERY = 4  # A longer query gets this many budgets at most.
+BATCH = 6000  # Residues that a query of one domain has embedded at a time.
+MOST_BATCHES = 6  # A query's budget: a few seconds' worth.
+LONGEST_QUERY = 4  # A longer query gets batches so many times as large, at most.
+HOPEFUL = 1.0  # A hit at this E-value calls for another batch.
 OPEN_CANDIDATES = 400  # That the scan leaves open, to choose from.
 AVERAGED = 6  # Homologs that are embedded for the query's average.
 FLANK, GRID = 64, 32  # Beyond its region, a stretch may reach so far; its ends fall on the grid.
@@ -32,15 +34,15 @@ class OnDemandVectors(NoVectors):
     Vectors from the cache count against the budget like new ones, so results do not depend on it.
     """
 
-    def __init__(self, scanner: Scanner, embed: Embed, query_length: int) -> None:
-        super().__init__(scanner)
-        self.database = scanner.database
+    def __init__(self, scanner: Scanner, scanned: np.ndarray, embed: Embed, query_length: int) -> None:
+        super().__init__(scanner, scanned)
         self.embed = embed
         self.query_length = query_length
         # Many queries meet each target of a small database. With the same stretches for all, the cache
         # keeps their cost under that of embedding the database.
         self.tiles = self.database.residues <= EMBEDDED_RESIDUES
-        self.budget = BUDGET * min(max(1, query_length / DOMAIN), LONGEST_QUERY)
+        self.batch = BATCH * min(max(1, query_length / DOMAIN), LONGEST_QUERY)
+        self.budget = MOST_BATCHES * self.batch
         self.embedded: dict[tuple[int, int, int], Embedding] = {}  # By target, start and end.
         self.candidates: dict[int, tuple[int, int, int]] = {}  # Each one's stretch.
 
@@ -61,9 +63,10 @@ class OnDemandVectors(NoVectors):
         sequences = [self.database.protein(number).sequence[start:end] for number, start, end in new]
         self.embedded.update(zip(new, self.embed(sequences) if new else [], strict=True))
 
-    def _take(self, regions: Iterable[Region], allowance: float) -> np.ndarray:
-        """Embed the first of `regions`, one for each target, and return those targets."""
+    def _take(self, regions: Iterable[Region]) -> np.ndarray:
+        """Embed a batch of the first new ones of `regions`, one for each target, and return those targets."""
         taken = {}
+        allowance = min(self.batch, self.budget)
         for region in regions:
             if allowance <= 0:
                 break
@@ -79,32 +82,28 @@ class OnDemandVectors(NoVectors):
         targets = Targets.read(self.database, numbers, np.array(stretches)[:, 1:])
         return targets.with_vectors([self.embedded[stretch].residues for stretch in stretches])
 
-    def examine(
-        self, probe: Probe, scorer: RegionScorer, findings: Findings, rounds_left: int
-    ) -> Examination:
-        by_letters = super().examine(probe, scorer, findings, rounds_left)
-        included = findings.needed(INCLUDED)
-        growing = findings.is_growing()
-        if growing and rounds_left and not findings.round:
+    def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
+        by_letters = super().examine(probe, scorer, findings, last=last)
+        if findings.is_growing() and not last:
             return by_letters  # The next round's letters will decide many candidates for nothing.
-        allowance = self.budget / (1 + rounds_left * growing)
         by_letters.go_on(OPEN_CANDIDATES)
-        examined = set(by_letters.examined)
+        examined, included = set(by_letters.examined), findings.needed(INCLUDED)
         undecided = (r for r in findings if r.trust < included and r.target in examined)
         regions = sorted(undecided, key=lambda region: (-region.trust, region.target))
-        heads = representatives(
-            rows_of(len(probe), [(r.path, r.letters) for r in regions]), NEAR_COPY, len(regions)
-        )
-
-        def align(numbers: np.ndarray) -> None:
-            Examination(probe, [numbers], self._read, scorer, findings).go_on(len(numbers))
-
-        self._take((regions[k] for k in np.unique(heads).tolist()), 0.8 * allowance)
-        align(np.array(list(self.candidates), int))
-        # The rest goes to the near copies of those that now look promising.
+        rows = rows_of(len(probe), [(region.path, region.letters) for region in regions])
+        heads = representatives(rows, NEAR_COPY, len(regions))
         head_targets = np.array([regions[k].target for k in heads.tolist()], int)
-        promising = findings.best(head_targets) >= findings.needed(PROMISING)
-        align(self._take((regions[k] for k in np.flatnonzero(promising).tolist()), 0.2 * allowance))
+
+        by_vectors = Examination(probe, [], self._read, scorer, findings)
+        by_vectors.align(np.array(list(self.candidates), int))
+        hopeful = findings.needed(HOPEFUL)
+        while len(batch := self._take(regions[k] for k in np.unique(heads).tolist())):
+            by_vectors.align(batch)
+            if findings.best(batch).max() < hopeful:
+                break
+        # The rest goes to the near copies of those that now look hopeful.
+        copies = [regions[k] for k in np.flatnonzero(findings.best(head_targets) >= hopeful).tolist()]
+        by_vectors.align(self._take(copies))
         return by_letters
 
     def averaged(self, members: Sequence[Region]) -> Iterator[tuple[Embedding, np.ndarray]]:

@@ -9,7 +9,17 @@ import numpy as np
 
 from homsearch.align import Scoring
 from homsearch.align.blosum import LAMBDA, UNGAPPED_LAMBDA, blosum62, substitutions
-from homsearch.align.profiles import BEST_COSTS, STANDARD, Scores, codes, log_odds, with_letters
+from homsearch.align.profiles import (
+    BACKGROUND,
+    BEST_COSTS,
+    LETTERS,
+    STANDARD,
+    STEP,
+    Scores,
+    codes,
+    log_odds,
+    with_letters,
+)
 from homsearch.align.sweep import Profile, stripe_letters
 from homsearch.engine.family import Rows, family_profile
 from homsearch.io.sequences import Protein
@@ -36,7 +46,7 @@ class Query:
     homologs: Sequence[Homolog] = ()
 
     def without_profile(self) -> Query:
-        """Its profile then starts from BLOSUM62, as that of a protein from an index does."""
+        """With no predicted profile, like a protein from an index."""
         return replace(self, embedding=replace(self.embedding, logits=None))
 
 
@@ -57,19 +67,41 @@ class Probe:
         self.rows = rows
         self.members = members
         self.letters = codes(query.protein.sequence)
-        self.predicted = query.embedding.logits is not None
 
     def __len__(self) -> int:
         return len(self.letters)
 
+    def _with_family(self, prior: np.ndarray) -> Scores:
+        return log_odds(prior if self.rows is None else family_profile(prior, self.letters, self.rows))
+
     @cached_property
     def profile(self) -> Scores:
-        prior = substitutions()[self.letters]
-        if (logits := self.query.embedding.logits) is not None:
-            own = UNGAPPED_LAMBDA * blosum62()[self.letters][:, STANDARD]
-            prior = np.exp(logits - logits.max(1, keepdims=True) + OWN_LETTER * own)
-            prior /= prior.sum(1, keepdims=True)
-        return log_odds(prior if self.rows is None else family_profile(prior, self.letters, self.rows))
+        """From BLOSUM62 and the homologs. It knows nothing of folds, so look-alikes gain little from it."""
+        return self._with_family(substitutions()[self.letters])
+
+    @cached_property
+    def predicted(self) -> Scores | None:
+        """From the model's prediction and the homologs. It reaches further, but so do look-alikes."""
+        if (logits := self.query.embedding.logits) is None:
+            return None
+        own = UNGAPPED_LAMBDA * blosum62()[self.letters][:, STANDARD]
+        prior = np.exp(logits - logits.max(1, keepdims=True) + OWN_LETTER * own)
+        return self._with_family(prior / prior.sum(1, keepdims=True))
+
+    @property
+    def guide(self) -> Scores:
+        """The profile that chooses candidates."""
+        return self.profile if self.predicted is None else self.predicted
+
+    @cached_property
+    def running_odds(self) -> np.ndarray:
+        return np.vstack([np.zeros(LETTERS), np.exp(STEP * self.profile).cumsum(0)])
+
+    @cached_property
+    def running_information(self) -> np.ndarray:
+        """What a homolog's letter earns from `profile` on average, summed over the positions so far."""
+        nats = STEP * self.profile[:, STANDARD]
+        return np.append(0, (BACKGROUND * np.exp(nats) * nats).sum(1).cumsum())
 
     @cached_property
     def embedding(self) -> Embedding:
@@ -82,7 +114,7 @@ class Probe:
     @cached_property
     def by_letters(self) -> Profile:
         """Finds regions in targets that have no vectors."""
-        return stripe_letters(self.profile, BEST_COSTS)
+        return stripe_letters(self.guide, BEST_COSTS)
 
     @cached_property
     def ahead(self) -> Profile:

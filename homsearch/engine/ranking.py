@@ -18,7 +18,8 @@ from homsearch.stats.qvalues import credited, qvalues
 
 REGION_PVALUE = 5e-4  # A pair's further regions are listed up to this, at any threshold.
 # Is shown a scorer's name, and the target and measurements of each region. Calibration fits on them.
-Observer = Callable[[str, np.ndarray, Features], None]
+# It answers with the regions that it knows to be false, which are then kept out of the query's profile.
+Observer = Callable[[str, np.ndarray, Features], np.ndarray]
 
 
 class Ranking:

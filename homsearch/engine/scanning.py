@@ -25,6 +25,21 @@ class Scanner:
     def _longest_first(self) -> list[np.ndarray]:
         return [np.argsort(-np.diff(shard.offsets)).astype(np.int32) for shard in self.database.shards]
 
+    def scores_of(
+        self, numbers: np.ndarray, profile: np.ndarray, gap_open: int, gap_extend: int
+    ) -> np.ndarray:
+        """As `scores`, for a small part of the database."""
+        table, scores = scan_table(profile), np.empty(len(numbers), np.uint8)
+        order = np.argsort(-self.database.lengths[numbers])
+        owners = np.searchsorted(self.database.firsts, numbers[order], "right") - 1
+        for k, shard in enumerate(self.database.shards):
+            stop_if_cancelled()
+            places = order[owners == k]
+            local = numbers[places] - self.database.firsts[k]
+            bounds = shard.offsets[local], shard.offsets[local + 1]
+            scores[places] = scan(table, gap_open, gap_extend, shard.sequences(), *bounds)
+        return scores
+
     def scores(self, profile: np.ndarray, gap_open: int, gap_extend: int) -> np.ndarray:
         """Each target's best local alignment with a profile of whole numbers, up to 255."""
         table, scores = scan_table(profile), np.empty(len(self.database), np.uint8)

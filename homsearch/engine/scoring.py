@@ -6,33 +6,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from homsearch.align.regions import Boxes, find_regions, letter_scores, vector_scores
+from homsearch.align.regions import (
+    Boxes,
+    find_regions,
+)
 from homsearch.engine.findings import Region
+from homsearch.engine.measuring import Measurements
 from homsearch.engine.probe import Probe
 from homsearch.engine.ranking import Observer
 from homsearch.engine.targets import Targets
 from homsearch.index.database import Database
 from homsearch.runtime.parallel import stop_if_cancelled
-from homsearch.stats.calibration import Features, Scorer, chances
-from homsearch.stats.scorers import scorer_name
+from homsearch.stats.calibration import Scorer, chances
+from homsearch.stats.scorers import BY_LETTERS, BY_PREDICTION, BY_VECTORS, WEIGHED
 
 FURTHER_REGION = 7.0  # Nats beyond chance that a pair's second region needs to be worth scoring.
-
-
-def _measure(probe: Probe, targets: Targets, boxes: Boxes) -> Features:
-    levels = [probe.background.level(top, bottom + 1) for top, bottom in boxes[:, 1::2].tolist()]
-    ahead, reverse, composition = letter_scores(probe.profile, targets.letters, targets.bounds, boxes).T
-    features = {
-        "letters": ahead,
-        "reversed letters": reverse,
-        "composition": composition,
-        "panel": np.array(levels),
-    }
-    if targets.words.shape[1]:
-        residues, costs = probe.embedding.residues, probe.scoring.costs
-        ahead, reverse = vector_scores(residues.copy(), costs, targets.words, targets.bounds, boxes).T
-        features |= {"vectors": ahead, "reversed vectors": reverse}
-    return features
 
 
 class RegionScorer:
@@ -43,18 +31,23 @@ class RegionScorer:
         self.scorers = scorers
         self.observer = observer
 
-    def _evidence(
-        self, probe: Probe, targets: Targets, boxes: Boxes, observer: Observer | None
-    ) -> list[float]:
-        name = scorer_name(predicted=probe.predicted, vectors=targets.words.shape[1] > 0)
-        features, numbers = _measure(probe, targets, boxes), targets.numbers[boxes[:, 0]]
-        if observer:
-            observer(name, numbers, features)
-        return (
-            self.scorers[name]
-            .evidence(features, chances(len(probe), self.database.lengths[numbers]))
-            .tolist()
+    def _best_name(self, probe: Probe, targets: Targets) -> str:
+        """That of the scorer which uses all that is known of the pair."""
+        if targets.words.shape[1]:
+            return BY_VECTORS
+        return BY_PREDICTION if probe.predicted is not None and BY_PREDICTION in self.scorers else BY_LETTERS
+
+    def _score(self, name: str, measured: Measurements) -> tuple[list[float], list[float]]:
+        """Each region's evidence, and its trust."""
+        scorer, numbers = self.scorers[name], measured.targets.numbers[measured.boxes[:, 0]]
+        features = {key: measured[key] for key in scorer.curves}
+        evidence = trusts = scorer.evidence(
+            features, chances(len(measured.probe), self.database.lengths[numbers])
         )
+        if self.observer:
+            false = self.observer(name, numbers, features | {key: measured[key] for key in WEIGHED[name]})
+            trusts = np.where(false, -np.inf, evidence)
+        return evidence.tolist(), trusts.tolist()
 
     def regions(self, probe: Probe, targets: Targets, settled: Boxes) -> Iterator[Region]:
         """The regions outside the settled ones: by vectors if the batch has them, else by letters."""
@@ -66,12 +59,10 @@ class RegionScorer:
         owners = boxes[:, 0].repeat(np.diff(ends))
         letters = targets.letters[targets.bounds[owners] + paths[:, 1]].astype(np.uint8)
         paths[:, 1] += targets.starts[owners].astype(np.int32)
-        numbers, evidence = (
-            targets.numbers[boxes[:, 0]].tolist(),
-            self._evidence(probe, targets, boxes, self.observer),
-        )
-        for number, (start, end), own in zip(numbers, pairwise(ends.tolist()), evidence, strict=True):
-            yield Region(number, paths[start:end], letters[start:end], own, own)
+        scores = self._score(self._best_name(probe, targets), Measurements(probe, targets, boxes))
+        numbers, spans = targets.numbers[boxes[:, 0]].tolist(), pairwise(ends.tolist())
+        for number, (start, end), evidence, trust in zip(numbers, spans, *scores, strict=True):
+            yield Region(number, paths[start:end], letters[start:end], evidence, trust)
 
     def checked(self, probe: Probe, regions: Sequence[Region]) -> list[Region]:
         """BLOSUM62's regions, trusted as far as the profile's score bears them out."""
@@ -79,5 +70,5 @@ class RegionScorer:
             return []
         targets = Targets.read(self.database, np.array([region.target for region in regions]))
         boxes = np.array([(k, *r.path[0], *r.path[-1]) for k, r in enumerate(regions)], np.int32)
-        trusts = self._evidence(probe, targets, boxes, None)
+        _, trusts = self._score(BY_LETTERS, Measurements(probe, targets, boxes))
         return [replace(region, trust=trust) for region, trust in zip(regions, trusts, strict=True)]

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from homsearch.align.blosum import LAMBDA
 from homsearch.align.choice import Kernel
-from homsearch.engine.candidates import NeighbourCandidates, ScanCandidates, batches
+from homsearch.engine.candidates import NeighbourCandidates, ScanCandidates, batches, highest
 from homsearch.engine.examining import Examination
 from homsearch.engine.findings import Findings, Region
 from homsearch.engine.probe import Probe
@@ -18,13 +19,14 @@ from homsearch.index.reader import Index
 from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding
 
+LISTED_SHARE, FEWEST_LISTED = 0.04, 20_000
+OUTGROWN = 2  # The factor by which a family may grow before its shortlist is made afresh.
+
 
 class TargetVectors(Protocol):
     """The vectors of one query's targets."""
 
-    def examine(
-        self, probe: Probe, scorer: RegionScorer, findings: Findings, rounds_left: int
-    ) -> Examination:
+    def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
         """Choose one round's candidates, and add their regions to `findings`."""
 
     def averaged(self, members: Sequence[Region]) -> Iterable[tuple[Embedding, np.ndarray]]:
@@ -35,17 +37,39 @@ class TargetVectors(Protocol):
 
 
 class NoVectors:
-    """Letters alone: the scan's candidates, scored by the profile."""
+    """Letters alone: the scan's candidates, scored by the profile.
 
-    def __init__(self, scanner: Scanner) -> None:
+    A scan of a large database is dear. While a family grows, rounds read only the shortlist of the last
+    whole scan, which is at first BLOSUM62's, `scanned`.
+    """
+
+    def __init__(self, scanner: Scanner, scanned: np.ndarray) -> None:
         self.scanner = scanner
+        self.database = scanner.database
+        self.listed = max(FEWEST_LISTED, int(LISTED_SHARE * len(self.database)))
+        self.is_large = len(self.database) > 2 * self.listed
+        self.shortlist = (
+            highest(LAMBDA * scanned - scanner.log_lengths, self.listed) if self.is_large else None
+        )
+        self.family_at_scan = 0  # The rows of the profile that made the shortlist.
 
-    def examine(
-        self, probe: Probe, scorer: RegionScorer, findings: Findings, rounds_left: int
-    ) -> Examination:
-        database = self.scanner.database
-        candidates = batches(ScanCandidates(probe, self.scanner), probe, database, findings.settled_targets())
-        return Examination(probe, candidates, partial(Targets.read, database), scorer, findings).run()
+    def _examine(self, source: ScanCandidates, scorer: RegionScorer, findings: Findings) -> Examination:
+        candidates = batches(source, source.probe, self.database, findings.settled_targets())
+        return Examination(
+            source.probe, candidates, partial(Targets.read, self.database), scorer, findings
+        ).run()
+
+    def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
+        family = 1 + (0 if probe.rows is None else len(probe.rows))
+        outgrown = family >= OUTGROWN * self.family_at_scan
+        if self.is_large and not (outgrown and last):
+            examination = self._examine(ScanCandidates(probe, self.scanner, self.shortlist), scorer, findings)
+            if not outgrown or findings.is_growing():
+                return examination
+        everyone = ScanCandidates(probe, self.scanner)
+        if self.is_large:
+            self.shortlist, self.family_at_scan = np.unique(everyone.choose(self.listed)), family
+        return self._examine(everyone, scorer, findings)
 
     def averaged(self, members: Sequence[Region]) -> Iterable[tuple[Embedding, np.ndarray]]:
         return ()
@@ -64,9 +88,7 @@ class StoredVectors:
         self.kernel = kernel
         self.everyone = everyone
 
-    def examine(
-        self, probe: Probe, scorer: RegionScorer, findings: Findings, rounds_left: int
-    ) -> Examination:
+    def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
         assert self.index.neighbours
         # Without homologs the profile is plain BLOSUM62, whose hits are in already.
         scan = None if probe.rows is None or self.everyone else ScanCandidates(probe, self.scanner)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from homsearch.align import Scoring
+from homsearch.align.regions import Boxes
 from homsearch.align.sweep import forward_many
 from homsearch.models.codebook import compress, expand, learn_codebook
 from homsearch.models.embedding import Embedding
@@ -15,6 +16,12 @@ from homsearch.models.windows import products, window_spans
 PANEL_ALIGNED = 32
 PANEL_RANKS = slice(2, 8)  # The best two may be the query's own relatives.
 GRID = 48  # Stretches are widened to multiples of this, so that few need measuring.
+FLOOR = 10  # In nats. Added to a background, so that one near zero does not blow a score up.
+
+
+def contrast(scores: np.ndarray, reversed_scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """A model's scores as multiples of their two backgrounds. Look-alikes scale a score, not shift it."""
+    return scores / np.sqrt((FLOOR + reversed_scores.clip(0)) * (FLOOR + levels.clip(0)))
 
 
 @dataclass(frozen=True)
@@ -55,13 +62,14 @@ class Background:
         self.panel = panel
         self._levels: dict[tuple[int, int], float] = {}
 
-    def level(self, start: int, end: int) -> float:
-        """Of the stretch around `start:end`, so that a domain pays for no other's look-alikes."""
-        length = len(self.query.residues)
-        stretch = start // GRID * GRID, min(length, -(-end // GRID) * GRID)
-        if stretch not in self._levels:
+    def levels(self, boxes: Boxes) -> np.ndarray:
+        """Of the stretch around each region, so that a domain pays for no other's look-alikes."""
+        starts = boxes[:, 1] // GRID * GRID
+        ends = np.minimum(len(self.query.residues), (boxes[:, 3] // GRID + 1) * GRID)
+        stretches = list(zip(starts.tolist(), ends.tolist(), strict=True))
+        for stretch in set(stretches) - self._levels.keys():
             self._levels[stretch] = self._measure(*stretch)
-        return self._levels[stretch]
+        return np.array([self._levels[stretch] for stretch in stretches])
 
     def _measure(self, start: int, end: int) -> float:
         query, panel = self.query, self.panel

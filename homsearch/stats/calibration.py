@@ -24,14 +24,20 @@ class Curve:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         x, y = self.x, self.y
+        if len(x) == 2:
+            return y[0] + (values - x[0]) * ((y[1] - y[0]) / (x[1] - x[0]))
         below = np.minimum(values - x[0], 0) * ((y[1] - y[0]) / (x[1] - x[0]))
         above = np.maximum(values - x[-1], 0) * ((y[-1] - y[-2]) / (x[-1] - x[-2]))
         return np.interp(values, x, y) + below + above
 
 
+def summed(curves: Mapping[str, Curve], features: Features) -> np.ndarray:
+    return np.sum([curve(features[name]) for name, curve in curves.items()], axis=0)
+
+
 @dataclass(frozen=True)
 class Scorer:
-    """A score is the sum of one monotone curve for each measurement.
+    """A score is the sum of one curve for each measurement; a fitted one is a straight line.
 
     `null` takes it to the logarithm of the number of regions that score so high in an unrelated pair.
     """
@@ -39,12 +45,9 @@ class Scorer:
     curves: dict[str, Curve]
     null: Curve
 
-    def scores(self, features: Features) -> np.ndarray:
-        return np.sum([curve(features[name]) for name, curve in self.curves.items()], axis=0)
-
     def evidence(self, features: Features, pairs: np.ndarray) -> np.ndarray:
         """Minus the logarithm of the number of such regions that chance gives so many `pairs` of domains."""
-        return -self.null(self.scores(features)) - np.log(pairs)
+        return -self.null(summed(self.curves, features)) - np.log(pairs)
 
     def raised(self, factor: float) -> Self:
         """With every E-value so many times as large."""

@@ -1,55 +1,74 @@
 """Fitting a score to labelled regions, and a null to that score."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 from scipy import optimize, special, stats
 
 from homsearch.stats.calibration import Curve, Features
 
-KNOTS = (0.02, 0.3, 0.65, 0.88, 0.97, 0.995)  # The quantiles of a measurement at which its curve may bend.
-SMOOTHING = 1e-3  # The cost of a bend.
+# Minus the logarithms of the p-values at which a score should find most: from the first false hit in a
+# proteome to a sure hit in Swiss-Prot.
+DEPTHS = np.array([8, 11, 14, 17])
+TIP = 20  # The tip of a tail is its highest one in so many.
 TAIL_SIZE = 600  # The highest scores of a null, to which its Weibull tail is fitted.
 LAST_SEEN = 2  # The rank of the highest score that a tail is trusted up to.
 BRIDGE = 2.0  # At a rate this far below the last that a sample shows, a search misses few.
 SHAPES = (0.5, 1.0)  # The tail is read far beyond the sample, so it may not be lighter than exponential.
 
 
-def fit_curves(
-    features: Features, related: np.ndarray, weights: np.ndarray, directions: Mapping[str, int]
-) -> dict[str, Curve]:
-    """Logistic regression with a piecewise linear curve for each measurement.
+def _tail_size(count: int) -> int:
+    return max(1, min(TAIL_SIZE, count // 4))
 
-    A curve only rises where its direction is 1, only falls where it is -1, and is free where it is 0.
+
+def _rough_evidence(scores: np.ndarray, unrelated: np.ndarray, pairs: float) -> np.ndarray:
+    """Under an exponential tail, whose mean past any point lies one nat of evidence beyond that point."""
+    size = _tail_size(len(unrelated))
+    tip = max(1, size // TIP)
+    highest = -np.partition(-unrelated, [tip - 1, size - 1])
+    tip_mean, tail_mean = highest[:tip].mean(), highest[:size].mean()
+    slope = np.log(size / tip) / (tip_mean - tail_mean + 1e-9)
+    return np.log(pairs / tip) + 1 + slope * (scores - tip_mean)
+
+
+def fit_weights(
+    related: Features,
+    shares: np.ndarray,
+    pairs: np.ndarray,
+    searches: Sequence[tuple[Features, float]],
+    directions: Mapping[str, int],
+) -> dict[str, float]:
+    """The weighted sum of measurements that makes the most related regions significant.
+
+    Each related region counts for its share, and has its `pairs` of domains. Each search gives its unrelated
+    regions, and the pairs that it tried. Logistic regression would fit the bulk of those, whereas only their
+    highest scores decide what is significant. A weight keeps the sign of its direction, unless that is 0.
     """
-    knots = {name: np.unique(np.quantile(features[name], KNOTS)) for name in directions}
-    knots = {name: x for name, x in knots.items() if len(x) > 1}  # A constant tells nothing.
-    columns, bounds, bends = [np.ones(len(related))], [(-np.inf, np.inf)], []
-    for name, x in knots.items():
-        direction = directions[name]
-        spread = features[name].std()
-        edges = [-np.inf, *x[1:-1], np.inf]
-        for k in range(len(x) - 1):  # A column for each segment, whose weight is the segment's slope.
-            columns.append((features[name].clip(edges[k], edges[k + 1]) - x[k]) / spread)
-            bounds.append((0 if direction > 0 else -np.inf, 0 if direction < 0 else np.inf))
-            bends += [len(columns) - 1] if k else []
-    design, after = np.stack(columns, 1), np.array(bends)
-    shares, signs = weights / weights.sum(), np.where(related, 1.0, -1.0)
+    names = [name for name in directions if searches[0][0][name].std() > 0]
+    spread = np.array([searches[0][0][name].std() for name in names])
+    true, *false = (
+        np.stack([regions[name] for name in names], 1) / spread
+        for regions in (related, *(regions for regions, _ in searches))
+    )
+    beyond = np.log(pairs)[:, None] + DEPTHS
 
-    def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        margins, bend = signs * (design @ slopes), slopes[after] - slopes[after - 1]
-        gradient = design.T @ (-signs * shares * special.expit(-margins))
-        gradient[after] += 2 * SMOOTHING * bend
-        gradient[after - 1] -= 2 * SMOOTHING * bend
-        return shares @ np.logaddexp(0, -margins) + SMOOTHING * bend @ bend, gradient
+    def missed(weights: np.ndarray) -> float:
+        scores = true @ weights
+        tails = (
+            _rough_evidence(scores, rows @ weights, n) for rows, (_, n) in zip(false, searches, strict=True)
+        )
+        share = np.average(special.expit(beyond - reduce(np.minimum, tails)[:, None]).mean(1), weights=shares)
+        return share + (weights @ weights - 1) ** 2  # The scale makes no difference, so it is held near 1.
 
-    found = optimize.minimize(loss, np.zeros(len(columns)), jac=True, bounds=bounds, method="L-BFGS-B")
-    slopes, curves = found.x[1:], {}
-    for name, x in knots.items():
-        own, slopes = np.split(slopes, [len(x) - 1])
-        rises = own * np.diff(x) / features[name].std()
-        curves[name] = Curve(x.tolist(), np.append(0, np.cumsum(rises)).tolist())
-    return curves
+    signs = np.array([directions[name] for name in names])
+    start = np.where(signs > 0, 1, 0.3 * signs)
+    bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in signs]
+    found = optimize.minimize(missed, start / np.linalg.norm(start), method="SLSQP", bounds=bounds, tol=1e-7)
+    weights = np.round(found.x, 3) / spread
+    # Scores rise about as evidence does.
+    unit = np.ptp(_rough_evidence(np.arange(2), false[0] @ found.x, 1))
+    return dict(zip(names, (unit * weights).tolist(), strict=True))
 
 
 def tail_rates(scores: np.ndarray, pairs: float, grid: np.ndarray) -> np.ndarray:
@@ -58,17 +77,17 @@ def tail_rates(scores: np.ndarray, pairs: float, grid: np.ndarray) -> np.ndarray
     `scores` are the best of unrelated proteins that count as so many `pairs` of domains.
     """
     rising = np.sort(scores)
-    size = max(1, min(TAIL_SIZE, len(rising) // 4))
+    size = _tail_size(len(rising))
     threshold = rising[-size - 1]
     excess = rising[-size:] - threshold + 1e-6
     shape = np.clip(stats.weibull_min.fit(excess, floc=0)[0], *SHAPES)
     scale = np.mean(excess**shape) ** (1 / shape)  # The likeliest for that shape.
     counts = len(rising) - np.searchsorted(rising, grid.clip(max=threshold), side="right")
-    rates = np.log(counts.clip(1) / pairs) - ((grid - threshold).clip(0) / scale) ** shape
-    # A score is a log-odds, and the rate of log-odds falls at least as fast as they rise. That bounds a
-    # heavy tail where the sample no longer speaks.
-    last = rising[-min(LAST_SEEN, size)]
-    return np.where(grid > last, np.minimum(rates, np.interp(last, grid, rates) - (grid - last)), rates)
+    # Past the sample, a bent tail would claim more than is known. It goes on straight, at its last slope.
+    last = max(rising[-min(LAST_SEEN, size)] - threshold, scale) / scale
+    heights = (grid - threshold).clip(0) / scale
+    fall = np.minimum(heights, last) ** shape + shape * last ** (shape - 1) * (heights - last).clip(0)
+    return np.log(counts.clip(1) / pairs) - fall
 
 
 def fit_null(

@@ -5,27 +5,23 @@ from functools import cache
 import numpy as np
 
 from homsearch.models.model import SHIPPED, Model, load_model
+from homsearch.stats.background import FLOOR
 from homsearch.stats.calibration import DOMAIN, Curve, Scorer
 from homsearch.stats.tail import Tail
 
+BY_LETTERS = "blosum"
+BY_PREDICTION = "blosum+predicted"
+BY_VECTORS = "blosum+vectors"
 BY_DISTANCE = "distance"
-# Which way each measurement moves a score.
-DIRECTIONS = {
-    "letters": 1,
-    "reversed letters": -1,
-    "composition": -1,
-    "vectors": 1,
-    "reversed vectors": -1,
-    "panel": -1,
-    "nearness": 1,
-    "query length": 0,
+_LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "information": 0, "span": 0}
+# The measurements that each scorer is fitted on, and which way each may move a score; 0 is either.
+WEIGHED = {
+    BY_LETTERS: _LETTERS,
+    BY_PREDICTION: _LETTERS | {"predicted": 1, "reversed predicted": -1},
+    BY_VECTORS: _LETTERS | {"contrast": 1},
+    BY_DISTANCE: {"nearness": 1, "query length": 0},
 }
-FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
-
-
-def scorer_name(*, predicted: bool, vectors: bool) -> str:
-    """A query's profile is predicted by the model or starts from BLOSUM62; a target has vectors or not."""
-    return ("profile" if predicted else "blosum") + "+vectors" * vectors
+MARGIN = 3  # On the null that a model without a calibration file holds.
 
 
 def _logarithm(factor: float, offset: float) -> Curve:
@@ -43,7 +39,7 @@ def _from_stored_null(tail: Tail, curves: dict[str, Curve]) -> Scorer:
 @cache
 def _model_free() -> Scorer:
     """A profile from BLOSUM62 and homologs owes nothing to the model, so a shipped fit serves."""
-    return Scorer.from_store(load_model(SHIPPED / "default-1").calibration["blosum"])
+    return Scorer.from_store(load_model(SHIPPED / "default-1").calibration[BY_LETTERS])
 
 
 def scorers_of(model: Model) -> dict[str, Scorer]:
@@ -53,5 +49,5 @@ def scorers_of(model: Model) -> dict[str, Scorer]:
     if model.kind.aligns:
         halved = _logarithm(-0.5, FLOOR)
         curves = {"vectors": _logarithm(1, 0), "reversed vectors": halved, "panel": halved}
-        return {"blosum": _model_free(), "blosum+vectors": _from_stored_null(tail, curves)}
+        return {BY_LETTERS: _model_free(), BY_VECTORS: _from_stored_null(tail, curves)}
     return {BY_DISTANCE: _from_stored_null(tail, {"nearness": Curve([0, 1], [0, 1])})}

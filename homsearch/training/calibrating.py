@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,65 +24,19 @@ from homsearch.runtime.errors import InputError, OutputError
 from homsearch.runtime.parallel import Stages, no_stages, ordered_map
 from homsearch.stats.calibration import Scorer
 from homsearch.stats.decoys import COPIES, LENGTHS, draw_decoys, markov_chain
-from homsearch.stats.fitting import fit_curves, fit_null
-from homsearch.stats.scorers import BY_DISTANCE, DIRECTIONS
+from homsearch.stats.scorers import BY_DISTANCE, BY_VECTORS
 from homsearch.training.margin import fit_margin
 from homsearch.training.observing import (
     RELATED,
     UNRELATED,
     Observations,
-    Table,
-    best_of_each_pair,
-    joined,
     observe,
 )
+from homsearch.training.scorer_fit import fit_scorer
 from homsearch.workflows.indexing import build_index
 
 MOST_QUERIES, MOST_REVERSED = 1000, 200
-FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
 CHECKED_SHARE = 0.25
-TRIMMED = 100  # One decoy in so many.
-EASY_KEPT = 8  # The fit sees one in so many of the lower half of the unrelated pairs.
-
-
-def _rows(table: Table, kept: np.ndarray) -> Table:
-    return {name: column[kept] for name, column in table.items()}
-
-
-def _trimmed(decoys: Observations, name: str, scorer: Scorer) -> Observations:
-    """Without the decoys that score highest. A reversed repeat, like collagen, can be that repeat still."""
-    table = best_of_each_pair(decoys.searched[name], scorer.curves)
-    table = _rows(table, table["truth"] == UNRELATED)
-    worst = list(dict.fromkeys(table["query"][np.argsort(-table["score"])]))[: decoys.queries // TRIMMED]
-    searched = decoys.searched[name]
-    return replace(decoys, searched={name: _rows(searched, ~np.isin(searched["query"], worst))})
-
-
-def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:
-    """The first search is of labelled queries, the rest of decoys. Each weighs the same in all."""
-    searches = [searches[0], *(_trimmed(decoys, name, start) for decoys in searches[1:])]
-    tables = []
-    for search in searches:
-        table = best_of_each_pair(search.searched[name], start.curves)
-        related = table["truth"] == RELATED
-        hard = (table["score"] > np.median(table["score"])) | (np.arange(len(related)) % EASY_KEPT == 0)
-        # Large families would otherwise decide everything.
-        sizes = np.bincount(table["query"], related)[table["query"]].clip(1)
-        weights = np.where(related, sizes**-0.5, searches[0].unrelated_pairs / search.unrelated_pairs)
-        tables.append(_rows(table | {"weight": weights}, related | (hard & (table["truth"] == UNRELATED))))
-    table, curves = joined(tables), start.curves
-    if np.count_nonzero(related := table["truth"] == RELATED) >= FEWEST_RELATED:
-        curves = fit_curves(
-            table, related, table["weight"], {k: v for k, v in DIRECTIONS.items() if k in table}
-        )
-
-    def unrelated_scores(search: Observations) -> tuple[np.ndarray, float]:
-        table = best_of_each_pair(search.searched[name], curves)
-        return table["score"][table["truth"] == UNRELATED], search.unrelated_pairs
-
-    sample = best_of_each_pair(searches[0].sampled[name], curves)
-    null = fit_null(list(map(unrelated_scores, searches)), sample["score"], sample["pairs"].mean())
-    return Scorer(curves, null)
 
 
 def _embedded(searcher: Searcher, proteins: Sequence[Protein]) -> list[Query]:
@@ -103,9 +56,8 @@ def _observe_decoys(searcher: Searcher, progress: Stages) -> Observations:
         return UNRELATED * ~np.isin(np.arange(len(database)), sources[number : number + 1])
 
     ranker, report = searcher.ranker("normal"), progress("searching with decoys")
-    return observe(
-        ranker, True, database.lengths, _embedded(searcher, decoys), truths, searcher.threads, report
-    )
+    queries, groups = _embedded(searcher, decoys), list(map(str, range(len(decoys))))
+    return observe(ranker, True, database.lengths, queries, groups, truths, searcher.threads, report)
 
 
 class Calibration:
@@ -149,6 +101,7 @@ class Calibration:
             self.searcher.index.model.kind.aligns,
             lengths,
             queries,
+            [self.labels[query.protein.id].superfamily for query in queries],
             truths,
             self.searcher.threads,
             report,
@@ -174,7 +127,7 @@ class Calibration:
         """The scorers from all queries, and the check of those that the held-out folds had no part in."""
         trial = self.ranker.scorers = self._fit(self.fitted_search)
         efforts: dict[str, Effort] = {
-            name: "normal" if "vectors" in name or name == BY_DISTANCE else "quick" for name in trial
+            name: "normal" if name in (BY_VECTORS, BY_DISTANCE) else "quick" for name in trial
         }
         margins = {
             effort: fit_margin(

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from homsearch.engine.close import SURE
 from homsearch.engine.probe import Query
 from homsearch.engine.ranking import Observer, Ranker
 from homsearch.options import Options
 from homsearch.runtime.parallel import Progress, ordered_map
-from homsearch.stats.calibration import Curve, Scorer, chances
+from homsearch.stats.calibration import Curve, Features, chances, summed
 
 RELATED, UNKNOWN, UNRELATED = 1, 0, -1
 SAMPLED = 8  # Random targets for each query.
@@ -25,12 +24,12 @@ class Observations:
     searched: dict[str, Table] = field(default_factory=dict)
     sampled: dict[str, Table] = field(default_factory=dict)
     unrelated_pairs: float = 0.0  # Of domains, in all that was searched.
-    queries: int = 0
+    groups: list[str] = field(default_factory=list)  # For each query. Those of one group are homologs.
 
     def __add__(self, other: Observations) -> Observations:
         def both(ours: dict[str, Table], theirs: dict[str, Table]) -> dict[str, Table]:
             return {
-                name: joined([ours[name], t | {"query": t["query"] + self.queries}])
+                name: joined([ours[name], t | {"query": t["query"] + len(self.groups)}])
                 for name, t in theirs.items()
             }
 
@@ -38,7 +37,7 @@ class Observations:
             both(self.searched, other.searched),
             both(self.sampled, other.sampled),
             self.unrelated_pairs + other.unrelated_pairs,
-            self.queries + other.queries,
+            self.groups + other.groups,
         )
 
 
@@ -48,7 +47,7 @@ def joined(tables: Sequence[Table]) -> Table:
 
 def best_of_each_pair(table: Table, curves: dict[str, Curve]) -> Table:
     """The row of each query and target that scores highest, with its `score`."""
-    scores = Scorer(curves, Curve([], [])).scores(table)
+    scores = summed(curves, table)
     order = np.lexsort((-scores, table["target"], table["query"]))
     pairs = np.stack([table["query"][order], table["target"][order]])
     first = order[np.append(True, np.diff(pairs).any(0))]
@@ -60,6 +59,7 @@ def observe(
     aligns: bool,
     lengths: np.ndarray,
     queries: Sequence[Query],
+    groups: Sequence[str],
     truths: Callable[[int], np.ndarray],
     threads: int,
     progress: Progress,
@@ -68,25 +68,23 @@ def observe(
     options = Options()
 
     def search(number: int) -> tuple[list[tuple[bool, str, Table]], float]:
-        query, truth, rows = queries[number], truths(number).copy(), []
+        query, truth, rows = queries[number], truths(number), []
         pairs = chances(len(query.protein.sequence), lengths)
         unrelated = np.flatnonzero(truth == UNRELATED)
 
         def recorder(sampled: bool) -> Observer:
-            return lambda name, targets, features: rows.append(
-                (sampled, name, {**features, "target": targets})
-            )
+            def record(name: str, targets: np.ndarray, features: Features) -> np.ndarray:
+                rows.append((sampled, name, {**features, "target": targets}))
+                return truth[targets] == UNRELATED
+
+            return record
 
         plain = query.without_profile()
-        for version in [plain] if query.embedding.logits is None else [plain, query]:
-            if aligns:
+        ranker.rank(plain, options, recorder(False))
+        if aligns:
+            for version in [plain] if query.embedding.logits is None else [plain, query]:
                 ranker.rank(version, replace(options, effort="quick"), recorder(False))
-            ranking = ranker.rank(version, options, recorder(False))
-            # All that is scored of a close homolog is whatever lies beside its alignment.
-            sure = ranking.targets[ranking.scores >= SURE]
-            truth[sure[truth[sure] == RELATED]] = UNKNOWN
-            sample = np.random.default_rng(number).permutation(unrelated)[:SAMPLED]
-            ranker.measure(version, sample, recorder(True))
+        ranker.measure(query, np.random.default_rng(number).permutation(unrelated)[:SAMPLED], recorder(True))
         for _, _, table in rows:
             targets = table["target"]
             table |= {
@@ -96,7 +94,7 @@ def observe(
             }
         return rows, pairs[unrelated].sum()
 
-    tables, found = defaultdict(list), Observations(queries=len(queries))
+    tables, found = defaultdict(list), Observations(groups=list(groups))
     for done, (rows, pairs) in enumerate(ordered_map(search, range(len(queries)), threads), 1):
         found.unrelated_pairs += pairs
         for sampled, name, table in rows:
