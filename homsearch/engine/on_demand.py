@@ -7,7 +7,7 @@ import numpy as np
 from homsearch.engine.candidates import DOMAIN
 from homsearch.engine.examining import Examination
 from homsearch.engine.family import NEAR_COPY, representatives, rows_of
-from homsearch.engine.findings import INCLUDED, Findings, Region
+from homsearch.engine.findings import Findings, Region
 from homsearch.engine.probe import Probe
 from homsearch.engine.scanning import Scanner
 from homsearch.engine.scoring import RegionScorer
@@ -87,8 +87,8 @@ class OnDemandVectors(NoVectors):
         if findings.is_growing() and not last:
             return by_letters  # The next round's letters will decide many candidates for nothing.
         by_letters.go_on(OPEN_CANDIDATES)
-        examined, included = set(by_letters.examined), findings.needed(INCLUDED)
-        undecided = (r for r in findings if r.trust < included and r.target in examined)
+        examined = set(by_letters.examined)
+        undecided = (r for r in findings if r.trust < findings.included and r.target in examined)
         regions = sorted(undecided, key=lambda region: (-region.trust, region.target))
         rows = rows_of(len(probe), [(region.path, region.letters) for region in regions])
         heads = representatives(rows, NEAR_COPY, len(regions))

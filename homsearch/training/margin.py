@@ -10,6 +10,7 @@ import numpy as np
 
 from homsearch.evaluate.measures import Ranked
 from homsearch.io.labels import Label
+from homsearch.training.scorer_fit import TRIMMED
 
 FACTORS = 2 ** np.arange(0, 4.1, 0.25)
 EVALUES = np.array([0.1, 1])  # Where the usual q-values cut, and a sample has enough false hits to tell.
@@ -31,7 +32,10 @@ def fit_margin(hits: Mapping[str, Ranked], labels: Mapping[str, Label], labelled
         evalues = np.sort(ranked.evalues[np.array(false, bool)])
         counts[folds[fold]] += np.searchsorted(evalues, EVALUES / FACTORS[:, None], side="right")
         queries[folds[fold]] += 1
-    draws = np.random.default_rng(0).multinomial(len(folds), np.full(len(folds), 1 / len(folds)), RESAMPLES)
+    # As in the null, the few folds with the most false hits are taken to have mislabelled homologs.
+    usual = np.argsort(counts[:, 0, 0])[: len(folds) - len(folds) // TRIMMED]
+    counts, queries, size = counts[usual], queries[usual], len(usual)
+    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
     rates = np.tensordot(draws, counts, 1) / (draws @ queries)[:, None, None]
     kept = (np.quantile(rates, CONFIDENCE, axis=0) <= labelled_share * EVALUES).all(1)
     return float(min(FACTORS[kept], default=FACTORS[-1]))

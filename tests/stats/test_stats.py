@@ -3,7 +3,7 @@ import pytest
 
 from homsearch.stats.calibration import Curve, Scorer, surprisal
 from homsearch.stats.decoys import draw_decoys, markov_chain
-from homsearch.stats.fitting import fit_curves, fit_null
+from homsearch.stats.fitting import fit_null, fit_weights
 from homsearch.stats.qvalues import qvalues, storey_pi0
 from homsearch.stats.tail import fit_tail
 
@@ -28,13 +28,15 @@ def test_a_null_from_selected_candidates_is_true_from_the_bulk_to_far_beyond_the
     assert heavier(points[-3:]) - null(points[-3:]) == pytest.approx(np.log(10), abs=0.05)
 
 
-def test_the_score_learns_log_odds_and_keeps_to_its_directions():
+def test_the_score_leans_on_evidence_with_a_light_tail_and_keeps_to_its_directions():
+    """`steady` and `wild` part the bulk equally well, but one stranger in a thousand is high on `wild`."""
     rng = np.random.default_rng(0)
-    features = dict(zip("abc", rng.normal(size=(3, 20_000)), strict=True))
-    related = rng.logistic(size=20_000) < 2 * features["a"] - features["b"] - features["c"]
-    curves = fit_curves(features, related, np.ones(20_000), {"a": 1, "b": -1, "c": 1})
-    rises = [np.diff(curve(np.array([-1.0, 1.0])))[0] / 2 for curve in curves.values()]
-    assert rises == pytest.approx([1.7, -0.85, 0], abs=0.15)
+    unrelated = dict(zip(("steady", "wild", "against"), rng.normal(size=(3, 200_000)), strict=True))
+    unrelated["wild"][:200] += rng.exponential(4, 200)
+    related = {name: rng.normal(4, 1.5, 2000) for name in unrelated}
+    directions = {"steady": 1, "wild": 1, "against": -1}
+    weights = fit_weights(related, np.ones(2000), np.ones(2000), [(unrelated, 200_000)], directions)
+    assert weights["steady"] > 3 * weights["wild"] >= 0 == weights["against"]
 
 
 def test_longer_proteins_pay_for_their_chances_and_scores_never_underflow():
