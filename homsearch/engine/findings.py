@@ -10,8 +10,8 @@ import numpy as np
 from homsearch.align.regions import Boxes
 from homsearch.engine.targets import Targets
 
-# A region with this p-value joins the query's profile, and is not scored again. A false one brings its whole
-# family in the next round. The bar is no E-value, as a large database has more copies rather than more families.
+# A region with this p-value joins the query's profile, and is not scored again. A false one would bring its
+# whole family. The bar is a p-value, as a larger database has more copies rather than more families.
 INCLUDED = 1e-7
 INCLUDED_EVALUES = (0.001, 0.01)  # But it stays within these.
 PLAUSIBLE = 0.1  # The E-value from which later rounds leave a region's ends where they are.

@@ -17,9 +17,9 @@ from homsearch.index.build import EMBEDDED_RESIDUES
 from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding, spread
 
-BATCH = 6000  # Residues that a query of one domain has embedded at a time.
-MOST_BATCHES = 6  # A query's budget: a few seconds' worth.
-LONGEST_QUERY = 4  # A longer query gets batches so many times as large, at most.
+BUDGET = 36_000  # Residues that a query of one domain may have embedded: a few seconds' worth.
+BATCHES = 6  # That the budget is spent in.
+LONGEST_QUERY = 4  # A longer query gets this many budgets at most.
 HOPEFUL = 1.0  # A hit at this E-value calls for another batch.
 OPEN_CANDIDATES = 400  # That the scan leaves open, to choose from.
 AVERAGED = 6  # Homologs that are embedded for the query's average.
@@ -41,8 +41,8 @@ class OnDemandVectors(NoVectors):
         # Many queries meet each target of a small database. With the same stretches for all, the cache
         # keeps their cost under that of embedding the database.
         self.tiles = self.database.residues <= EMBEDDED_RESIDUES
-        self.batch = BATCH * min(max(1, query_length / DOMAIN), LONGEST_QUERY)
-        self.budget = MOST_BATCHES * self.batch
+        self.budget = BUDGET * min(max(1, query_length / DOMAIN), LONGEST_QUERY)
+        self.batch = self.budget / BATCHES
         self.embedded: dict[tuple[int, int, int], Embedding] = {}  # By target, start and end.
         self.candidates: dict[int, tuple[int, int, int]] = {}  # Each one's stretch.
 

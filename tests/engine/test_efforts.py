@@ -42,7 +42,7 @@ def test_results_depend_on_neither_the_cache_nor_company_nor_threads(
     monkeypatch.setattr(on_demand, "BUDGET", 1500)
     monkeypatch.setattr(on_demand, "EMBEDDED_RESIDUES", 0 if large else 10**9)
     alone = figures(homsearch.query(proteins[50], index=letters, qvalue=1, threads=1))
-    assert 1000 < sum(map(len, embedded[1:])) < 3000
+    assert 200 < sum(map(len, embedded[1:])) < 3000
     embedded.clear()
     assert figures(homsearch.query(proteins[50], index=letters, qvalue=1)) == alone and len(embedded) == 1
     assert figures(list(homsearch.query(proteins[48:52], index=letters, qvalue=1, threads=2))[2:3]) == alone

@@ -64,7 +64,7 @@ def test_each_copy_of_a_domain_in_a_long_protein_gets_a_row(named, proteins):
     rows = [hit for hit in there.hits if hit.target.id == "long"]
     assert sorted(hit.tstart for hit in rows) == pytest.approx(copies, abs=25)
     assert sorted(hit.qstart for hit in back.hits) == pytest.approx(copies, abs=25)
-    assert rows[0].score == pytest.approx(rows[1].score, rel=0.15)
+    assert rows[0].score == pytest.approx(rows[1].score, abs=5)  # In nats. Their flanks differ.
 
 
 def test_a_database_of_one_family_is_found_whole(named):
