@@ -4,15 +4,16 @@ import numpy as np
 
 LOWEST_PI0 = 0.25  # In a database of one family, a lower share would let plainly unrelated targets through.
 FEWEST_FOR_PI0 = 100
+LAMBDA = 0.01
 CREDITED_HITS = 10
 
 
 def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
-    """The share of unrelated targets. Lambda lies at E = 1, as weaker targets are not all aligned."""
+    """The share of unrelated targets. Lambda lies at a low E-value, as weaker targets are not all aligned."""
     if tests < FEWEST_FOR_PI0:
         return 1.0
-    above = tests - np.count_nonzero(pvalues <= 1 / tests)
-    return float(np.clip((1 + above) / (tests - 1), LOWEST_PI0, 1))
+    above = tests - np.count_nonzero(pvalues <= LAMBDA / tests)
+    return float(np.clip((1 + above) / (tests - LAMBDA), LOWEST_PI0, 1))
 
 
 def credited(ranks: np.ndarray, tests: int) -> np.ndarray:
