@@ -1,4 +1,4 @@
-"""Give a shipped language model its profile head and calibration: calibrate_shipped.py DATA SETS MODEL.
+"""Calibrate a shipped language model: calibrate_shipped.py DATA SETS MODEL.
 
 SETS is the output of prepare_sets.py. See docs/training.md.
 """
@@ -11,14 +11,9 @@ import numpy as np
 import homsearch
 from homsearch.io.labels import parse_label
 from homsearch.io.sequences import read_proteins
-from homsearch.io.sets import read_sets
-from homsearch.models.esm.encoder import LanguageEncoder
-from homsearch.models.model import SHIPPED, load_model
-from homsearch.runtime.devices import choose_device
-from homsearch.runtime.parallel import no_stages, thread_count
-from homsearch.training.profiles import train_profile
+from homsearch.models.model import SHIPPED
 
-STRETCHES, WHOLE_PROTEINS = 1000, 700
+WHOLE_PROTEINS = 700
 
 
 def write(path, proteins):
@@ -28,17 +23,6 @@ def write(path, proteins):
 
 if __name__ == "__main__":
     data, sets, folder = Path(sys.argv[1]), Path(sys.argv[2]), SHIPPED / sys.argv[3]
-    model = load_model(folder)
-    model.profile = train_profile(
-        LanguageEncoder(model, choose_device("auto")),
-        model.scoring,
-        read_sets(sets / "scope201.fa", fewest=2),
-        [protein.sequence for protein in read_proteins(sets / "background.fa")][:STRETCHES],
-        seed=0,
-        threads=thread_count(None),
-        progress=no_stages,
-    )
-    model.save_calibration(folder)
 
     # Domains of the test folds are searched, but have no label here.
     database = data / "scope40/database.fa.gz"

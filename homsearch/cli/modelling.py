@@ -98,7 +98,9 @@ def train(
     layer: Annotated[
         list[int] | None, Option(help="A layer that the new head reads; repeat for more.")
     ] = None,
-    tune: Annotated[Tune, Option(help="What learns besides the head.")] = TrainSettings.tune,
+    tune: Annotated[
+        Tune, Option(help="What learns: the profile head alone, both heads, or the trunk too.")
+    ] = TrainSettings.tune,
     rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
     steps: Annotated[int | None, Option(help="Default: 300; 80000 for paper, 1500 for shared.")] = None,
     sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 48 for shared.")] = None,

@@ -17,6 +17,15 @@ def spread_out(count: int) -> np.ndarray:
     return np.argsort(np.arange(count) * 0.6180339887 % 1)[:MOST_MEMBERS]
 
 
+def mean_vectors(own: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each residue's average, from the sum of its `own` vector and its homologs'."""
+    # Averaging shortens a vector where the homologs differ. Half of that is undone: less loses true
+    # hits, and more makes unrelated targets score higher than the null allows for.
+    mean = sums / counts[:, None]
+    mean *= np.sqrt(np.linalg.norm(own, axis=1) / (np.linalg.norm(mean, axis=1) + 1e-6))[:, None]
+    return np.rint(mean).clip(-127, 127).astype(np.int8)
+
+
 def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -> Embedding:
     """Add each member's vectors to the query's, along its path of (query, member) positions."""
     members = iter(members)
@@ -35,8 +44,4 @@ def average(query: Embedding, members: Iterable[tuple[Embedding, np.ndarray]]) -
         # A window takes the member's most similar one, as far as the alignment covers it.
         covered = np.diff(np.searchsorted(rows, spans)) / np.diff(spans)
         window_sum += covered * member.windows[products(query.windows, member.windows).argmax(1)]
-    # Averaging shortens a vector where the homologs differ. Half of that is undone: less loses true
-    # hits, and more makes unrelated targets score higher than the null allows for.
-    mean = residue_sum / (1 + depth)[:, None]
-    mean *= np.sqrt(np.linalg.norm(residues, axis=1) / (np.linalg.norm(mean, axis=1) + 1e-6))[:, None]
-    return Embedding(np.rint(mean).clip(-127, 127).astype(np.int8), round_windows(window_sum))
+    return Embedding(mean_vectors(residues, residue_sum, 1 + depth), round_windows(window_sum))

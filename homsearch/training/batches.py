@@ -19,12 +19,17 @@ class Batch:
     tokens: list[np.ndarray]
     windows: np.ndarray  # The first and end rows of each stretch to pool.
 
+    def rows(self, crop: int) -> slice:
+        first = sum(map(len, self.tokens[:crop]))
+        return slice(first, first + len(self.tokens[crop]))
+
 
 @dataclass
 class LabelledBatch(Batch):
     """The first `anchors` crops have a homolog among the first `len(sets)`; structure pairs follow."""
 
     anchors: int
+    members: list[int]  # Their numbers among the examples.
     sets: np.ndarray
     folds: np.ndarray
     states: np.ndarray  # For each row.
@@ -99,6 +104,7 @@ class Sampler:
             crops=crops,
             tokens=[self.examples.tokens[slot][a:b] for slot, a, b in crops],
             anchors=anchors,
+            members=chosen,
             sets=self.sets[chosen],
             folds=self.folds[chosen],
             windows=np.array(windows),

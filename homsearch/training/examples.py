@@ -10,7 +10,7 @@ from Bio.Align import substitution_matrices
 from homsearch.io.labels import Label
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.io.sets import Member
-from homsearch.models.esm.trunk import MAX_PIECE, tokenise
+from homsearch.models.esm.network import MAX_PIECE, tokenise
 
 BACKGROUND = -1  # The source of examples that are related to no labelled one.
 LONGEST = 500

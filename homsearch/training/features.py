@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from homsearch.models.esm.head import Head
-from homsearch.models.esm.trunk import Trunk, best_precision
+from homsearch.models.esm.precision import best_precision
+from homsearch.models.esm.trunk import Trunk
 from homsearch.runtime.arrays import ranges
 from homsearch.runtime.devices import exclusive
 from homsearch.runtime.parallel import Progress, in_batches, ordered_map

@@ -1,5 +1,6 @@
 """Judging a head on sets that it never trained on."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ import torch
 
 from homsearch.align import UNIT, Scoring
 from homsearch.align.sweep import forward_many
+from homsearch.engine.probe import Probe, Query
+from homsearch.io.sequences import Protein
 from homsearch.io.sets import Member
 from homsearch.models.embedding import Embedding
 from homsearch.models.windows import products, round_windows
@@ -17,9 +20,12 @@ from homsearch.training.batches import Batch
 from homsearch.training.examples import Examples
 from homsearch.training.features import Crop
 from homsearch.training.objective import Objective
+from homsearch.training.profiles import Letters
 
+log = logging.getLogger(__name__)
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 1000
 RIVALS = 1500  # Training members to rank against.
+NEAREST = 128  # By their pooled vectors, the targets that are aligned.
 PANEL_SIZE, PANEL_LENGTH = 640, 250
 LENIENCY = 0.25  # Off the learned shift: homologs in new superfamilies match less well than trained ones.
 
@@ -46,14 +52,12 @@ class Holdout:
     def __init__(
         self, training: Examples, held: Examples, trainer: Objective, judge: Objective, threads: int
     ) -> None:
-        """`judge` shares the trainer's head, and reads the features of `held`."""
-        self.training, self.held, self.trainer, self.judge, self.threads = (
-            training,
-            held,
-            trainer,
-            judge,
-            threads,
-        )
+        """`judge` shares the trainer's heads, and reads the features of `held`."""
+        self.training = training
+        self.held = held
+        self.trainer = trainer
+        self.judge = judge
+        self.threads = threads
         self.order = np.random.default_rng(0).permutation(len(training.members)).tolist()
         self.first = [k for k in self.order if training.members[k].source == 0]
 
@@ -69,39 +73,41 @@ class Holdout:
         for group in in_batches(crops, lambda crop: crop.end - crop.start, 16_384):
             tokens = [examples.tokens[slot][start:end] for slot, start, end in group]
             bounds = np.cumsum([0, *map(len, tokens)])
-            pooled, vectors, _ = objective.encode(
-                Batch(group, tokens, np.stack([bounds[:-1], bounds[1:]], 1))
-            )
-            residues = np.split((vectors * UNIT).round().to("cpu", torch.int8).numpy(), bounds[1:-1])
-            embeddings += map(Embedding, residues, round_windows(pooled.cpu().numpy())[:, None], strict=True)
+            (encoded,) = objective.encode(Batch(group, tokens, np.stack([bounds[:-1], bounds[1:]], 1)))
+            residues = np.split((encoded.vectors * UNIT).round().to("cpu", torch.int8).numpy(), bounds[1:-1])
+            windows = round_windows(encoded.pooled.cpu().numpy())[:, None]
+            logits = np.split(encoded.logits.cpu().numpy(), bounds[1:-1])
+            embeddings += map(Embedding, residues, windows, logits, strict=True)
         return embeddings
 
-    def _database(self) -> tuple[list[Embedding], Panel, np.ndarray, np.ndarray]:
-        """The queries, all targets, and which pairs are homologs and strangers."""
-        queries = self._embed(self.judge, self.held, range(len(self.held.members)))
-        targets = Panel.of(queries + self._embed(self.trainer, self.training, self.first[:RIVALS]))
-        labels = [m.label for m in self.held.members] + [
-            self.training.members[k].label for k in self.first[:RIVALS]
-        ]
-        _, sets, folds = (np.unique(level, return_inverse=True)[1] for level in zip(*labels, strict=True))
-        homolog = (sets[: len(queries), None] == sets) & ~np.eye(len(queries), len(sets), dtype=bool)
-        return queries, targets, homolog, folds[: len(queries), None] != folds
-
     def roc1(self) -> float:
-        """The mean share of homologs that align better than any stranger, among the 128 nearest."""
-        queries, targets, homolog, stranger = self._database()
+        """The share of homologs that score above every stranger: the mean by vectors and by the profile."""
+        rivals = self.first[:RIVALS]
+        members = self.held.members + [self.training.members[k] for k in rivals]
+        sequences = [member.sequence[member.start : member.end] for member in members]
+        queries = self._embed(self.judge, self.held, range(len(self.held.members)))
+        targets = Panel.of(queries + self._embed(self.trainer, self.training, rivals))
+        letters = Letters(sequences)
+        labels = zip(*(member.label for member in members), strict=True)
+        _, sets, folds = (np.unique(level, return_inverse=True)[1] for level in labels)
+        homolog = (sets[: len(queries), None] == sets) & ~np.eye(len(queries), len(sets), dtype=bool)
         scoring = self.scoring
 
-        def found(k: int) -> float:
-            near = np.argsort(-products(queries[k].windows, targets.windows)[0])[:128]
-            spans = targets.offsets[near], targets.offsets[near + 1]
-            scores = forward_many(
-                scoring.profile(queries[k].residues), targets.residues.view(np.int32), *spans
-            )
-            bar = scores[stranger[k, near]].max(initial=-np.inf)
-            return np.count_nonzero(scores[homolog[k, near]] > bar) / homolog[k].sum()
+        def found(k: int, numbers: np.ndarray, scores: np.ndarray) -> float:
+            bar = scores[folds[numbers] != folds[k]].max(initial=-np.inf)
+            return np.count_nonzero(scores[homolog[k, numbers]] > bar) / homolog[k].sum()
 
-        return float(np.mean(list(ordered_map(found, np.flatnonzero(homolog.any(1)).tolist(), self.threads))))
+        def search(k: int) -> tuple[float, float]:
+            probe = Probe(Query(Protein(members[k].id, sequences[k]), queries[k]), scoring, targets)
+            near = np.argsort(-products(queries[k].windows, targets.windows)[0])[:NEAREST]
+            spans = targets.offsets[near], targets.offsets[near + 1]
+            aligned = forward_many(probe.ahead, targets.residues.view(np.int32), *spans)
+            everyone = np.arange(len(members))
+            return found(k, near, aligned), found(k, everyone, letters.scores(probe.profile, everyone))
+
+        shares = np.mean(list(ordered_map(search, np.flatnonzero(homolog.any(1)).tolist(), self.threads)), 0)
+        log.info("ROC1 is %.4f by vectors, and %.4f by the profile", *shares)
+        return float(shares.mean())
 
     def panel(self) -> Panel:
         """One member of each training fold, a short one if there is one."""

@@ -17,10 +17,21 @@ from homsearch.runtime.files import replacing
 from homsearch.runtime.parallel import Progress
 
 log = logging.getLogger(__name__)
-WARM_UP, VALIDATIONS = 20, 6
+WARM_UP = 20
+VALIDATIONS = 6
 SAVE_SECONDS = 30
 WEIGHT_DECAY = 0.05
 AVERAGED_SHARE = 0.1  # The weights that are validated and kept average about this share of the steps.
+
+
+def _load_weights(checkpoint: Path, state: dict[str, Tensor]) -> bool:
+    """Whether the checkpoint had them all. One from a release that trained fewer is a starting point."""
+    with safe_open(checkpoint, "pt", backend="pread") as file:
+        stored = set(file.keys())
+        names = [name for name in state if f"now:{name}" in stored]
+        for name in names:
+            state[name].data.copy_(file.get_tensor(f"now:{name}"))
+    return len(names) == len(state)
 
 
 def fit(
@@ -48,6 +59,7 @@ def fit(
         alike[rates[name], decay * (weight.ndim > 1)].append(weight)
     groups = [{"params": params, "peak": key[0], "weight_decay": key[1]} for key, params in alike.items()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
+    resumes = checkpoint.exists() and _load_weights(checkpoint, state)
     kept = {f"{kind}:{name}": w.detach().clone() for name, w in state.items() for kind in ("mean", "best")}
 
     def swap(kind: str) -> None:
@@ -65,13 +77,11 @@ def fit(
         swap("mean")
         return max(score, best)
 
-    if checkpoint.exists():
+    if resumes:
         with safe_open(checkpoint, "pt", backend="pread") as file:
             first, best = int(file.metadata()["step"]), float(file.metadata()["best"])
             for key, value in kept.items():
                 value.copy_(file.get_tensor(key))
-            for name, weight in state.items():
-                weight.data.copy_(file.get_tensor(f"now:{name}"))
             for name, weight in weights.items():
                 moments = [key for key in file.keys() if key.endswith(f":optimiser:{name}")]  # noqa: SIM118
                 optimiser.state[weight] = {
@@ -82,7 +92,8 @@ def fit(
     else:
         first, best = 0, judge(-np.inf, 0, "")
 
-    recent, saved = defaultdict(list), time.monotonic()
+    recent = defaultdict(list)
+    saved = time.monotonic()
     for step in range(first + 1, steps + 1):
         rng = np.random.default_rng([seed, step])
         torch.manual_seed(int(rng.integers(1 << 62)))
@@ -100,11 +111,10 @@ def fit(
             [kept[f"mean:{name}"] for name in state], [w.data for w in state.values()], share
         )
         for name, value in parts.items():
-            recent[name].append(value.item())
+            recent[name].append(value.detach())
         if step * VALIDATIONS // steps > (step - 1) * VALIDATIONS // steps:
-            best = judge(
-                best, step, "(" + ", ".join(f"{k} {np.mean(v):.2f}" for k, v in recent.items()) + ")"
-            )
+            means = ", ".join(f"{name} {torch.stack(values).mean():.2f}" for name, values in recent.items())
+            best = judge(best, step, f"({means})")
             recent.clear()
         if time.monotonic() - saved >= SAVE_SECONDS or step == steps:
             everything = kept | {f"now:{name}": weight.detach() for name, weight in state.items()}

@@ -1,6 +1,7 @@
 """Reverse homology (Lu et al. 2022) for both of a head's vectors."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from homsearch.models.esm.head import Head
+from homsearch.models.esm.profile_head import ProfileHead
 from homsearch.training.batches import Batch, LabelledBatch
 from homsearch.training.features import Crop
 from homsearch.training.precision import autocast
@@ -31,35 +33,60 @@ def window_means(rows: Tensor, windows: np.ndarray) -> Tensor:
     return (inside.to(rows.dtype) @ rows) / bounds.diff(dim=1)
 
 
+class Encoded(NamedTuple):
+    """What the heads make of a batch."""
+
+    pooled: Tensor  # For each window. The others have a row for each residue.
+    vectors: Tensor
+    logits: Tensor  # Of the letters in homologs.
+    states: Tensor  # Logits of the 3Di states.
+
+
 class Objective(nn.Module):
-    """Calling it gives a batch's losses by name."""
+    """The heads that learn. Calling it gives the losses of a batch's vectors, by name."""
 
     def __init__(
-        self, head: Head, features: Callable[[Sequence[Crop]], Tensor], threads: int, dropout: float
+        self,
+        head: Head,
+        profile: ProfileHead,
+        features: Callable[[Sequence[Crop]], Tensor],
+        threads: int,
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.head, self.features, self.threads, self.dropout = head, features, threads, dropout
+        self.head = head
+        self.profile = profile
+        self.features = features
+        self.threads = threads
+        self.dropout = dropout
         self.states = nn.Linear(head.pool.in_features, 32)
         # Drawing a dropout mask for each batch would take longer than the head itself.
         self.keep = nn.Buffer(
             F.dropout(torch.ones(1 << 15, len(head.mean)), dropout).bfloat16(), persistent=False
         )
 
-    def encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Pooled vectors, alignment vectors, and 3Di logits of the residues that have a state."""
-        features = self.features(batch.crops)
+    def encode(self, *batches: Batch) -> list[Encoded]:
+        """All batches share one pass, as a GPU would otherwise wait for its many small calls."""
+        tokens = [piece for batch in batches for piece in batch.tokens]
+        sizes = [sum(map(len, batch.tokens)) for batch in batches]
+        features = self.features([crop for batch in batches for crop in batch.crops])
         if self.training and self.dropout:
             first = int(torch.randint(1 << 14, ()))
             features = torch.cat(
                 [part * self.keep[first : first + len(part)] for part in features.split(1 << 14)]
             )
         with autocast(features.device):
-            hidden, vectors = self.head(features, batch.tokens)
-            pooled = self.head.pool(window_means(hidden, batch.windows))
-            return F.normalize(pooled.float(), dim=1), vectors, self.states(hidden)
+            hidden, vectors = self.head(features, tokens)
+            logits = self.profile(features, vectors.detach(), np.concatenate(tokens))
+            pooled = [
+                F.normalize(self.head.pool(window_means(rows, batch.windows)).float(), dim=1)
+                for rows, batch in zip(hidden.split(sizes), batches, strict=True)
+            ]
+            by_residue = (rows.split(sizes) for rows in (vectors, logits, self.states(hidden)))
+            return list(map(Encoded, pooled, *by_residue, strict=True))
 
-    def forward(self, batch: LabelledBatch) -> dict[str, Tensor]:
-        pooled, vectors, states = self.encode(batch)
+    def forward(self, batch: LabelledBatch, encoded: Encoded) -> dict[str, Tensor]:
+        pooled, vectors, _, states = encoded
         count, anchors, device = len(pooled), batch.anchors, pooled.device
         sets, folds = (torch.from_numpy(labels).to(device) for labels in (batch.sets, batch.folds))
         itself = torch.eye(anchors, count, dtype=torch.bool, device=device)

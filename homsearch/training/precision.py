@@ -2,7 +2,7 @@
 
 import torch
 
-from homsearch.models.esm.trunk import best_precision
+from homsearch.models.esm.precision import best_precision
 from homsearch.runtime import simd
 
 

@@ -1,118 +1,178 @@
-"""Training a language model's profile head: each residue predicts the letters that homologs have there."""
+"""The profile head's losses: predict the letters that homologs have, and match no look-alike."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from homsearch.align import UNIT, Scoring
-from homsearch.align.blosum import substitutions
-from homsearch.align.profiles import STANDARD, codes
+from homsearch.align.blosum import UNGAPPED_LAMBDA, blosum62
+from homsearch.align.profiles import LETTERS, STANDARD, STEP, Scores, costs, log_odds
+from homsearch.align.scan import scan, scan_table
+from homsearch.align.sweep import stripe_letters
 from homsearch.align.traceback import STRIP_CELLS, best_path
-from homsearch.io.sets import Member
-from homsearch.models.esm.encoder import PIECE, LanguageEncoder
-from homsearch.models.esm.profile_head import ProfileHead
-from homsearch.models.esm.trunk import tokenise
-from homsearch.runtime.parallel import Stages, in_batches, ordered_map
-from homsearch.training.features import STEPS
-from homsearch.training.precision import autocast
+from homsearch.engine.candidates import SCAN_EXTEND, SCAN_OPEN, SCAN_STEP
+from homsearch.engine.probe import OWN_LETTER
+from homsearch.models.esm.network import tokenise
+from homsearch.runtime.parallel import ordered_map
+from homsearch.training.batches import PER_SET, Batch, LabelledBatch, Sampler
+from homsearch.training.objective import Encoded
+from homsearch.training.relatives import Residues, consensus
 
-MOST_RESIDUES = 2_000_000  # Their features are held in memory, a byte for each channel.
-PARTNERS = 8  # Homologs that each member is aligned with.
-BATCH, EPOCHS, RATE, DROPOUT = 1024, 2, 2e-3, 0.3
-
-
-class Residues(NamedTuple):
-    """Sequences end to end, as the head reads them."""
-
-    features: np.ndarray  # In STEPS to a standard deviation.
-    vectors: np.ndarray
-    tokens: np.ndarray
-    bounds: np.ndarray
+LETTER_WEIGHT, LOOK_ALIKE_WEIGHT, RANK_WEIGHT = 20, 0.25, 6
+SEARCHES = 16  # Crops of a batch whose profiles are scanned with.
+SCANNED = 1500  # Unrelated sequences that each of them meets.
+ALIGNED = 3  # The best of those pass a gradient, and as many homologs.
+TOLERATED = 12.0  # An unrelated sequence's score, in nats, from which it is a look-alike.
+MARGIN = 3.0  # In nats. A homolog that is many margins behind or ahead passes no gradient.
+LONGEST_DECOY, MOST_DECOYS = 400, 50_000
+SCAN_COSTS = costs(STEP, SCAN_OPEN * SCAN_STEP, SCAN_EXTEND * SCAN_STEP)
+_CODES = np.zeros(256, np.uint8)  # By token.
+_CODES[tokenise(ascii_uppercase)] = range(LETTERS)
 
 
-def read_residues(
-    encoder: LanguageEncoder, sequences: Sequence[str], threads: int, progress: Stages
-) -> Residues:
-    @torch.inference_mode()
-    def embed(batch: list[np.ndarray]) -> list[np.ndarray]:
-        features = encoder.head.standardise(encoder.trunk(batch))
-        scaled = (features * STEPS).clamp(-127, 127), encoder.head(features, batch)[1] * UNIT
-        return [part.round().to("cpu", torch.int8).numpy() for part in scaled]
+class Letters:
+    """Sequences as the scan reads them."""
 
-    tokens, bounds = list(map(tokenise, sequences)), np.cumsum([0, *map(len, sequences)])
-    parts, done, report = [], 0, progress("embedding for the profile")
-    workers = threads if encoder.device.type == "cpu" else 1
-    for part in ordered_map(embed, in_batches(tokens, len, encoder.batch_tokens), workers):
-        parts.append(part)
-        report(done := done + len(part[0]), int(bounds[-1]))
-    features, vectors = map(np.concatenate, zip(*parts, strict=True))
-    return Residues(features, vectors, np.concatenate(tokens), bounds)
+    def __init__(self, sequences: Sequence[str]) -> None:
+        self.text = np.frombuffer("".join(sequences).encode(), np.uint8)
+        self.bounds = np.cumsum([0, *map(len, sequences)])
 
+    def scores(self, profile: Scores, numbers: np.ndarray) -> np.ndarray:
+        """In nats, less what the two lengths give by chance."""
+        starts, ends = self.bounds[numbers], self.bounds[numbers + 1]
+        table = scan_table(np.rint(profile * (STEP / SCAN_STEP)))
+        steps = scan(table, SCAN_OPEN, SCAN_EXTEND, self.text, starts, ends)
+        return SCAN_STEP * steps - 1.5 * np.log(ends - starts) - np.log(len(profile) / 100)
 
-def _homologs_letters(
-    members: Sequence[Member], residues: Residues, scoring: Scoring, rng: np.random.Generator
-) -> np.ndarray:
-    """For each residue, how often each amino acid is aligned with it. The model's own vectors align them."""
-    sets = defaultdict(list)
-    for number, member in enumerate(members):
-        sets[member.set].append(number)
-    bounds, words = residues.bounds, residues.vectors.view(np.int32)
-    letters = codes("".join(member.sequence for member in members))
-    counts = np.zeros((bounds[-1], 26), np.float32)
-    for a, member in enumerate(members):
-        profile = scoring.profile(residues.vectors[bounds[a] : bounds[a + 1]])
-        for b in rng.permutation([b for b in sets[member.set] if b != a])[:PARTNERS]:
-            path = best_path(profile, words[bounds[b] : bounds[b + 1]], np.empty(0, np.int32), STRIP_CELLS)
-            ours, theirs = (path + bounds[[a, b]]).T
-            counts[ours, letters[theirs]] += 1
-            counts[theirs, letters[ours]] += 1
-    return counts[:, STANDARD]
+    def matches(self, profile: Scores, number: int) -> np.ndarray:
+        """The best alignment with a sequence, as each match's place in the flattened profile."""
+        letters = self.text[self.bounds[number] : self.bounds[number + 1]].astype(np.int32) - ord("A")
+        no_vectors = np.empty((len(letters), 0), np.int32)
+        path = best_path(stripe_letters(profile, SCAN_COSTS), no_vectors, letters, STRIP_CELLS)
+        return path[:, 0] * LETTERS + letters[path[:, 1]]
 
 
-def train_profile(
-    encoder: LanguageEncoder,
-    scoring: Scoring,
-    members: Sequence[Member],
-    background: Sequence[str],
-    *,
-    seed: int,
-    threads: int,
-    progress: Stages,
-) -> dict[str, np.ndarray]:
-    """The weights of a profile head.
+class Search(NamedTuple):
+    """One crop's rows in a batch, and the numbers of the sequences to scan."""
 
-    On `background`, stretches outside domains, it learns to say no more than BLOSUM62 does. Otherwise it
-    would predict their biased composition, and match every protein that shares it.
+    rows: slice
+    unrelated: np.ndarray
+    homologs: np.ndarray
+
+
+def letter_loss(logits: Tensor, frequencies: Tensor) -> Tensor:
+    return LETTER_WEIGHT * F.cross_entropy(logits, frequencies)
+
+
+class ProfileObjective:
+    """Predicting letters also rewards what all coiled coils, membrane helices or Rossmann-like folds share.
+
+    So some profiles of each batch are scanned with, as in a search, and pay for their best unrelated hits.
+    Those are members of other folds, and decoys: reversed proteins, which keep such patterns.
     """
-    rng = np.random.default_rng(seed)
-    members = [member for member in members if len(member.sequence) <= PIECE]
-    members = members[: np.searchsorted(np.cumsum([len(m.sequence) for m in members]), MOST_RESIDUES)]
-    background = [stretch[:PIECE] for stretch in background]
-    residues = read_residues(encoder, [m.sequence for m in members] + background, threads, progress)
-    counts = _homologs_letters(members, residues, scoring, rng)[: residues.bounds[len(members)]]
-    counts = np.vstack([counts, PARTNERS * substitutions()[codes("".join(background))]], dtype=np.float32)
-    rows = np.flatnonzero(counts.any(1))
-    wanted = torch.from_numpy(counts / np.sqrt(counts.sum(1, keepdims=True).clip(1)))
 
-    torch.manual_seed(seed)
-    head = ProfileHead(residues.features.shape[1])
-    steps, report = max(200, EPOCHS * len(rows) // BATCH), progress("training the profile")
-    optimiser = torch.optim.AdamW(head.parameters(), RATE, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps)
-    # Drawing a dropout mask for each batch would take longer than the head itself.
-    masks = F.dropout(torch.full((16, BATCH, residues.features.shape[1]), 1 / STEPS), DROPOUT)
-    for step in range(steps):
-        batch = rng.choice(rows, BATCH)
-        features, vectors = (torch.from_numpy(part[batch]) for part in (residues.features, residues.vectors))
-        with autocast(torch.device("cpu")):
-            logits = head(features * masks[step % len(masks)], vectors / UNIT, residues.tokens[batch])
-        F.cross_entropy(logits, wanted[batch]).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-        report(step + 1, steps)
-    return {name: value.half().numpy() for name, value in head.state_dict().items()}
+    def __init__(self, sampler: Sampler, unlabelled: Sequence[str], threads: int) -> None:
+        self.sampler = sampler
+        self.threads = threads
+        members = [member.sequence[member.start : member.end] for member in sampler.examples.members]
+        proteins = [*members, *unlabelled]
+        decoys = [protein[::-1][:LONGEST_DECOY] for protein in proteins[:: 1 + len(proteins) // MOST_DECOYS]]
+        self.letters = Letters(members + decoys)
+        self.decoys = len(members) + np.arange(len(decoys))
+        self.sources = sampler.sources[sampler.sets]
+
+    def labelled(
+        self, batch: LabelledBatch, encoded: Encoded, scoring: Scoring, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        sets, folds = self.sampler.sets, self.sampler.folds
+        searches = []
+        for k in rng.permutation(batch.anchors)[:SEARCHES].tolist():
+            own = batch.members[k]
+            strangers = np.flatnonzero((self.sources == self.sources[own]) & (folds != folds[own]))
+            homologs = np.setdiff1d(np.flatnonzero(sets == sets[own]), own)
+            unrelated = np.append(_some(strangers, SCANNED, rng), _some(self.decoys, SCANNED // 3, rng))
+            searches.append(Search(batch.rows(k), unrelated, rng.choice(homologs, ALIGNED)))
+        unrelated, homologs = self._scores(batch, encoded.logits, searches).split(ALIGNED, 1)
+        frequencies = self._frequencies(batch, encoded.vectors, scoring)
+        return {
+            "letters": 0.3 * letter_loss(encoded.logits[: len(frequencies)], frequencies),
+            "look-alikes": _look_alike_loss(unrelated),
+            "profile rank": RANK_WEIGHT
+            * torch.sigmoid((unrelated[:, None] - homologs[..., None]) / MARGIN).mean(),
+        }
+
+    def unlabelled(
+        self, batch: Batch, encoded: Encoded, frequencies: Tensor, rng: np.random.Generator
+    ) -> dict[str, Tensor]:
+        searches = [
+            Search(batch.rows(k), _some(self.decoys, SCANNED, rng), np.empty(0, int))
+            for k in range(min(SEARCHES, len(batch.crops)))
+        ]
+        return {
+            "family letters": letter_loss(encoded.logits, frequencies),
+            "decoys": _look_alike_loss(self._scores(batch, encoded.logits, searches)),
+        }
+
+    def _frequencies(self, batch: LabelledBatch, vectors: Tensor, scoring: Scoring) -> Tensor:
+        """The letters of each anchor's homologs in the batch, as the model's own vectors align them."""
+        tokens, sets = batch.tokens[: batch.anchors], batch.sets[: batch.anchors]
+        bounds = np.cumsum([0, *map(len, tokens)])
+        rounded = (vectors[: bounds[-1]].detach() * UNIT).round().to("cpu", torch.int8).numpy()
+        residues = Residues(rounded, _CODES[np.concatenate(tokens)], bounds)
+        homolog = (sets[:, None] == sets) & ~np.eye(len(sets), dtype=bool)
+        others = -np.sort(-np.where(homolog, np.arange(len(sets)), -1))[:, : PER_SET - 1]
+
+        def part(span: tuple[int, int]) -> np.ndarray:
+            return consensus(residues, span[0], others[slice(*span)], scoring, -np.inf)[1]
+
+        spans = pairwise(np.linspace(0, len(sets), self.threads + 1).astype(int).tolist())
+        return torch.from_numpy(np.concatenate(list(ordered_map(part, spans, self.threads)))).to(vectors)
+
+    def _scores(self, batch: Batch, logits: Tensor, searches: Sequence[Search]) -> Tensor:
+        """For each search, the scores of its best unrelated hits, then of its homologs.
+
+        A score's gradient is that of the matches along its best alignment.
+        """
+        letters = _CODES[np.concatenate(batch.tokens)]
+        rows = np.concatenate([np.arange(search.rows.start, search.rows.stop) for search in searches])
+        own = torch.from_numpy(OWN_LETTER * UNGAPPED_LAMBDA * blosum62()[letters[rows]][:, STANDARD])
+        logs = F.log_softmax(logits[rows] + own.to(logits), 1)
+        profiles = log_odds(logs.detach().exp().cpu().numpy())
+        firsts = np.cumsum([0, *(search.rows.stop - search.rows.start for search in searches)])
+
+        def run(k: int) -> tuple[np.ndarray, list[np.ndarray]]:
+            profile, (_, unrelated, homologs) = profiles[firsts[k] : firsts[k + 1]], searches[k]
+            numbers = np.append(unrelated, homologs)
+            scores = self.letters.scores(profile, numbers)
+            kept = np.append(
+                np.argsort(scores[: len(unrelated)])[-ALIGNED:], range(len(unrelated), len(numbers))
+            )
+            kept = kept.astype(int)
+            return scores[kept], [
+                firsts[k] * LETTERS + self.letters.matches(profile, n) for n in numbers[kept]
+            ]
+
+        scores, paths = zip(*ordered_map(run, range(len(searches)), self.threads), strict=True)
+        matches = [path for some in paths for path in some]
+        by_letter = logs.new_zeros(len(logs), LETTERS)
+        by_letter[:, STANDARD.astype(int)] = logs
+        places = torch.from_numpy(np.concatenate(matches)).to(logs.device)
+        pairs = torch.from_numpy(np.arange(len(matches)).repeat(list(map(len, matches)))).to(logs.device)
+        earned = logs.new_zeros(len(matches)).index_add(0, pairs, by_letter.flatten().index_select(0, places))
+        return torch.from_numpy(np.stack(scores)).to(logs) + (earned - earned.detach()).view(
+            len(searches), -1
+        )
+
+
+def _some(numbers: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(numbers, min(count, len(numbers)), replace=False)
+
+
+def _look_alike_loss(scores: Tensor) -> Tensor:
+    return LOOK_ALIKE_WEIGHT * F.softplus(scores - TOLERATED).mean()

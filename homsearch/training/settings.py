@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from homsearch.options import MODEL
 from homsearch.runtime.errors import InputError
 
-Tune = Literal["head", "lora", "full"]
+Tune = Literal["profile", "head", "lora", "full"]
 EncoderKind = Literal["esm2", "cnn"]
 Network = Literal["ordered", "shared", "paper"]
 # Sets in a batch, the learning rate, and steps.
@@ -72,6 +72,8 @@ class TrainSettings:
             raise InputError(
                 "a new head needs both --trunk and --layer (counted from 1), as in --trunk 35M --layer 10"
             )
+        if self.trunk and self.tune == "profile":
+            raise InputError("--tune profile keeps the head of --start; leave out --trunk")
         changed = [name for name in _LANGUAGE_ONLY if getattr(self, name) != getattr(TrainSettings, name)]
         if self.encoder == "cnn" and changed:
             raise InputError(f"--{changed[0]} is for language models; leave it out with --encoder cnn")

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out unrelated pairs.
 RIVALS = 5000  # Training members that the calibration searches too.
 WORK = "unfinished"
-_SCRATCH = re.compile(r"(checkpoint|features)-[0-9a-f]{16}\.(safetensors|int8)(\.\d+\.partial)?")
+_SCRATCH = re.compile(r"(checkpoint|features|families)-[0-9a-f]{16}\.(safetensors|int8)(\.\d+\.partial)?")
 
 
 def _read(sets: Source | Sequence[Source], settings: TrainSettings) -> tuple[list[Member], list[Member]]:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -12,8 +13,8 @@ from homsearch.io.sequences import read_proteins
 from homsearch.models.esm.encoder import load_networks
 from homsearch.models.model import load_model
 from homsearch.runtime.errors import InputError
-from homsearch.training import language, loop, soft_align, train
-from homsearch.training.distil import Lessons
+from homsearch.training import loop, soft_align, train
+from homsearch.training.distil import Lesson
 from homsearch.training.holdout import Holdout
 from homsearch.training.structures import close_pairs
 
@@ -25,7 +26,6 @@ TINY = {"trunk": "8M", "layers": (1,), "sets_per_batch": 4}
 def uncalibrated(monkeypatch):
     """For tests of the training loop alone."""
     monkeypatch.setattr(train, "_calibrate", lambda *args, **options: None)
-    monkeypatch.setattr(language, "train_profile", lambda *args, **options: {})
 
 
 def plain_score(a, b, scale, shift):
@@ -117,8 +117,8 @@ def test_the_trunk_can_learn(tmp_path, tune, monkeypatch, uncalibrated):
 
 
 def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, monkeypatch, uncalibrated):
-    seen, losses = [], Lessons.losses
-    monkeypatch.setattr(Lessons, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
+    seen, losses = [], Lesson.losses
+    monkeypatch.setattr(Lesson, "losses", lambda *args: seen.append(losses(*args)) or seen[-1])
     homsearch.train(
         SETS,
         tmp_path / "model",
@@ -131,6 +131,35 @@ def test_distillation_draws_the_student_towards_the_teacher(tmp_path, proteins, 
     assert sum(step["teacher residues"] for step in seen[-5:]) < sum(
         step["teacher residues"] for step in seen[:5]
     )
+
+
+def test_a_profile_head_learns_alone_and_leaves_the_vectors_as_they_are(tmp_path, monkeypatch, uncalibrated):
+    monkeypatch.setattr(Holdout, "roc1", lambda _: 0.0)
+    first = fasta(tmp_path / "short.fa", [replace(p, sequence=p.sequence[:30]) for p in read_proteins(SETS)])
+    homsearch.train(first, tmp_path / "model", start="fast", tune="profile", steps=2, sets_per_batch=2)
+    model, start = load_model(tmp_path / "model"), load_model("fast")
+    assert model.checksum == start.checksum
+    assert 0 < np.abs(model.profile["out.weight"] - start.profile["out.weight"]).max() < 0.01
+
+
+def test_a_checkpoint_of_fewer_weights_is_a_starting_point(tmp_path):
+    options = {
+        "steps": 5,
+        "seed": 0,
+        "decay": 0,
+        "checkpoint": tmp_path / "checkpoint",
+        "progress": lambda *_: None,
+    }
+
+    def weights_after(rates):
+        module = torch.nn.Linear(1, 1)
+        module.load_state_dict({"weight": torch.zeros(1, 1), "bias": torch.zeros(1)})
+        loop.fit(module, lambda _: {"rise": -module(torch.ones(1)).sum()}, lambda: 0, rates=rates, **options)
+        return module.weight.item(), module.bias.item()
+
+    learned, _ = weights_after({"weight": 0.1})
+    weight, bias = weights_after({"weight": 0.1, "bias": 0.1})
+    assert learned > 0 and bias > 0 and weight == pytest.approx(learned + bias, rel=0.01)
 
 
 @pytest.mark.parametrize(
