@@ -103,7 +103,7 @@ class Holdout:
             spans = targets.offsets[near], targets.offsets[near + 1]
             aligned = forward_many(probe.ahead, targets.residues.view(np.int32), *spans)
             everyone = np.arange(len(members))
-            return found(k, near, aligned), found(k, everyone, letters.scores(probe.profile, everyone))
+            return found(k, near, aligned), found(k, everyone, letters.scores(probe.guide, everyone))
 
         shares = np.mean(list(ordered_map(search, np.flatnonzero(homolog.any(1)).tolist(), self.threads)), 0)
         log.info("ROC1 is %.4f by vectors, and %.4f by the profile", *shares)
