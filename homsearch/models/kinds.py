@@ -33,7 +33,7 @@ class LanguageModels(ModelKind):
         """The work grows with the layers, and a little less than with the square of their width."""
         taps = model.settings["taps"]
         width = len(model.weights["head.mean"]) / len(taps)
-        return 5500 * (10 / max(taps)) * (480 / width) ** 1.5
+        return 7500 * (10 / max(taps)) * (480 / width) ** 1.5
 
     def checksummed(self, settings: dict[str, Any]) -> list[Any]:
         """Where the trunk lies makes no difference."""
@@ -44,9 +44,11 @@ class RegionModels(ModelKind):
     takes_regions = True
 
     def encoder(self, model: Model, device: Device) -> BatchEncoder:
+        import torch
+
         from homsearch.models.idr.encoder import RegionEncoder
 
-        return RegionEncoder(model, device)
+        return RegionEncoder(model, torch.device(device))
 
     def exported(
         self, model: Model, sequences: Iterable[str], embeddings: Iterable[Embedding], threads: int

@@ -10,9 +10,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from homsearch.runtime.errors import InputError, first_line
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 TRITON_CAPABILITY = (8, 0)  # The oldest NVIDIA cards that Triton supports.
@@ -87,7 +90,7 @@ def every_device(name: str) -> list[Device]:
     return [device for device in _usable(name) if device.type == best.type]
 
 
-def exclusive(device: Device) -> AbstractContextManager[Any]:
+def exclusive(device: Device | torch.device) -> AbstractContextManager[Any]:
     """Hold this while using `device`. torch crashes if two threads use MPS at once."""
     return _mps_lock if device.type == "mps" else nullcontext()
 

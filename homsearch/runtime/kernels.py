@@ -101,6 +101,10 @@ class _Function(registry.CPUDispatcher):
     same use of a constant.
     """
 
+    # numba's type stubs leave these out.
+    _cache: Any
+    _insert: Any
+
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=common | options)

@@ -15,7 +15,7 @@ from homsearch.models.esm.network import LETTERS
 BATCH_TOKENS = 512  # Few enough to stay in the cache.
 
 
-def into_ball(x: Floats) -> Floats:
+def into_ball(x: np.ndarray) -> np.ndarray:
     return x / np.sqrt(1 + np.square(x).sum(1, keepdims=True))
 
 
