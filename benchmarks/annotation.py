@@ -1,86 +1,220 @@
-"""How many proteins `annotate` and blastp's best hit give a source for, without their close relatives.
+"""`annotate` and `domains` beside blastp, jackhmmer and Pfam's own domains. Each check takes a sample."""
 
-Queries and targets are human proteins with Pfam domains. A call is right if the query and the hit that it
-rests on share a Pfam family or clan, so this judges the hit and not the wording of the name.
-"""
-
-import argparse
 import csv
-import gzip
 import os
 import random
+import resource
 import subprocess
-import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+from common import THREADS, arguments, call, index_of, show, write_fasta
+from families import held_out, read_domains
+from peers import PEERS
+
 import homsearch
+from homsearch.io.headers import parse_header
 from homsearch.io.sequences import read_proteins
 
+GO = Path("/usr/share/metastudent-data/dataset_201401")  # Debian's, for its copy of Swiss-Prot.
+COMMON_TERM = 0.1  # A function that this share of Swiss-Prot has says too little to judge a call by.
 CLOSE_IDENTITY = 40
-EVALUES = (0.001, 0.01)
+PEER_EVALUE = 0.001
+LONGEST = 500  # Residues, of the proteins in `names` and `errors`.
 
 
-def read_labels(path):
-    labels = defaultdict(set)
-    with gzip.open(path, "rt") as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            labels[row["protein"]].add(row["family"] if row["clan"] == "-" else row["clan"])
-    return labels
+def go_terms(*ontologies):
+    """Each Swiss-Prot accession's terms, with their ancestors."""
+    ancestors = defaultdict(set)
+    for line in (GO / "fullTransitiveClosureGO.txt").read_text().splitlines():
+        term, _, ancestor, _ = line.split("\t")
+        ancestors[term].add(ancestor)
+    terms = defaultdict(set)
+    for ontology in ontologies:
+        for line in (GO / ontology / "goasp_annot.dat").read_text().splitlines():
+            accession, *own = line.split()
+            terms[accession].update(own, *(ancestors[term] for term in set(own)))
+    return terms
 
 
-def write_fasta(path, proteins, description=""):
-    path.write_text("".join(f">{p.id} {description}\n{p.sequence}\n" for p in proteins))
-    return path
+def proteome(args, name):
+    """Under their accessions."""
+    proteins = read_proteins(args.data / f"proteomes/{name}_uniprot.fasta.gz")
+    return [replace(protein, id=parse_header(protein).accession) for protein in proteins]
 
 
 def blastp(queries, database):
     """(query, target, identity, E-value), each query's best first."""
-    options = {
-        "check": True,
-        "capture_output": True,
-        "text": True,
-        "env": os.environ | {"BLAST_USAGE_REPORT": "0"},
-    }
-    subprocess.run(["makeblastdb", "-in", database, "-dbtype", "prot"], **options)
-    search = ["blastp", "-query", queries, "-db", database, "-evalue", str(max(EVALUES))]
-    table = subprocess.run([*search, "-outfmt", "6 qseqid sseqid pident evalue"], **options).stdout
+    if not database.with_name(f"{database.name}.pin").exists():
+        call("makeblastdb", "-in", database, "-dbtype", "prot")
+    search = ["blastp", "-query", queries, "-db", database, "-evalue", "1", "-num_threads", str(THREADS)]
+    table = subprocess.check_output(
+        [*search, "-outfmt", "6 qseqid sseqid pident evalue"],
+        text=True,
+        env=os.environ | {"BLAST_USAGE_REPORT": "0"},
+    )
     return [(q, t, float(identity), float(e)) for q, t, identity, e in map(str.split, table.splitlines())]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
-    parser.add_argument("--queries", type=int, default=100)
-    parser.add_argument("--targets", type=int, default=2000)
-    parser.add_argument("--longest", type=int, default=400, help="residues, of queries and targets")
-    parser.add_argument("--effort", default="normal")
-    args = parser.parse_args()
-    labels = read_labels(args.data / "multidomain/human_pfam_domains.tsv.gz")
-    proteins = read_proteins(args.data / "multidomain/human.fa.gz")
-    usable = [p for p in proteins if p.id in labels and len(p.sequence) <= args.longest]
-    chosen = random.Random(0).sample(usable, args.queries + args.targets)
-    targets = chosen[args.queries :]
+def jackhmmer(queries, database):
+    PEERS["jackhmmer"](queries, database, table := queries.with_suffix(".jackhmmer"))
+    with table.open() as file:
+        return [
+            (row["query"], row["target"], float(row["evalue"]))
+            for row in csv.DictReader(file, delimiter="\t")
+        ]
 
-    with tempfile.TemporaryDirectory() as scratch:
-        queries = write_fasta(Path(scratch, "queries.fa"), chosen[: args.queries])
-        everything = blastp(queries, write_fasta(Path(scratch, "all.fa"), targets))
-        close = {target for _, target, identity, _ in everything if identity > CLOSE_IDENTITY}
-        remote = [p for p in targets if p.id not in close]
-        database = write_fasta(Path(scratch, "remote.fa"), remote, "Reference protein")
-        hits = blastp(queries, database)
-        calls = {
-            f"blastp, E <= {cut}": {query: target for query, target, _, e in reversed(hits) if e <= cut}
-            for cut in EVALUES
+
+def best_hits(hits):
+    """Each query's (E-value, target)."""
+    best = {}
+    for query, target, *_, evalue in hits:
+        best[query] = min(best.get(query, (np.inf, "")), (evalue, target))
+    return best
+
+
+def compare(args, name, queries, targets, labels, vectors):
+    """A call is right if the query shares a label with the hit that the call rests on.
+
+    Targets over CLOSE_IDENTITY to any query are left out. `matched` counts a method's right calls, from the
+    strongest down, until it would have more wrong ones than blastp.
+    """
+    stem = f"{name}-{args.part}-{len(queries)}"
+    listed = write_fasta(args.work / f"{stem}-queries.fa", queries)
+    hits = blastp(listed, write_fasta(args.work / f"{stem}-all.fa", targets))
+    close = {t for _, t, identity, evalue in hits if identity > CLOSE_IDENTITY and evalue <= PEER_EVALUE}
+    remote = [replace(p, description="Reference protein") for p in targets if p.id not in close]
+    database = write_fasta(args.work / f"{stem}-remote.fa", remote)
+    methods = {"blastp": best_hits(blastp(listed, database))}
+    if "jackhmmer" in args.peers:
+        methods["jackhmmer"] = best_hits(jackhmmer(listed, database))
+    methods = {
+        peer: {query: hit for query, hit in best.items() if hit[0] <= PEER_EVALUE}
+        for peer, best in methods.items()
+    }
+    index = index_of(args, stem, database, vectors)
+    rows = homsearch.annotate(queries, database=index, effort=args.effort, device=args.device)
+    methods["annotate"] = {row.query: (row.evalue, row.target) for row in rows if row.level != "none"}
+    chance = np.mean([bool(labels[q.id] & labels[t.id]) for q in queries for t in remote[:200]])
+    show(name, queries=len(queries), targets=len(remote), right_by_chance=chance)
+    allowed = None
+    for method, calls in methods.items():
+        ranked = sorted(calls.items(), key=lambda one: one[1])
+        right = np.array([bool(labels[query] & labels[target]) for query, (_, target) in ranked])
+        allowed = (~right).sum() if allowed is None else allowed
+        show(
+            method, right=right.sum(), wrong=(~right).sum(), matched=right[(~right).cumsum() <= allowed].sum()
+        )
+        print(
+            "  wrong:", *(f"{q}:{t}:{e:.0e}" for (q, (e, t)), ok in zip(ranked, right, strict=True) if not ok)
+        )
+
+
+def sample(args, proteins, count):
+    """The validation and the test part share no protein."""
+    part = sorted(proteins, key=lambda protein: protein.id)[args.part == "test" :: 2]
+    return random.Random(0).sample(part, min(count, len(part)))
+
+
+def names(args):
+    """E. coli and yeast from a sample of Swiss-Prot, judged by GO's molecular functions."""
+    terms = go_terms("MFO")
+    counts = Counter(term for own in terms.values() for term in own)
+    common = {term for term, count in counts.items() if count > COMMON_TERM * len(terms)}
+    labels = {accession: rare for accession, own in terms.items() if (rare := own - common)}
+
+    def usable(proteins):
+        return [protein for protein in proteins if protein.id in labels and len(protein.sequence) <= LONGEST]
+
+    queries = [
+        one
+        for name in ("ecoli", "yeast")
+        for one in sample(args, usable(proteome(args, name)), 600 // args.every)
+    ]
+    targets = random.Random(0).sample(usable(read_proteins(args.swissprot)), 20_000)
+    compare(args, "names", queries, targets, labels, vectors=False)
+
+
+def errors(args):
+    """Human proteins from other human proteins, judged by Pfam's clans. This tests the q-values."""
+    labels = {name: {domain.clan for domain in own} for name, own in read_domains(args.data).items()}
+    human = read_proteins(args.data / "multidomain/human.fa.gz")
+    usable = [protein for protein in human if protein.id in labels and len(protein.sequence) <= LONGEST]
+    random.Random(0).shuffle(usable)
+    compare(
+        args, "errors", sample(args, usable[1500:], 4000 // args.every), usable[:1500], labels, vectors=True
+    )
+
+
+def domains(args):
+    """The share of Pfam's domains that get a call of their clan over half of their residues."""
+    known, proteins, clans, folder, _ = held_out(args)
+    calls = defaultdict(list)
+    for one in homsearch.domains(proteins, database=index_of(args, "library", folder), device=args.device):
+        calls[one.query].append(one)
+
+    def is_found(domain):
+        own = (one for one in calls[domain.protein] if clans[one.target] == domain.clan)
+        shared = sum(max(0, min(one.end, domain.end) - max(one.start, domain.start) + 1) for one in own)
+        return 2 * shared >= domain.end - domain.start + 1
+
+    wanted = [domain for own in known.values() for domain in own if domain.family in clans]
+    show(
+        "domains",
+        proteins=len(proteins),
+        domains=len(wanted),
+        found=np.mean([is_found(domain) for domain in wanted]),
+        calls=sum(map(len, calls.values())),
+        overlaps=sum(a.end >= b.start for own in calls.values() for a, b in pairwise(own)),
+    )
+
+
+def core_seconds(function, *args, **options):
+    before = sum(os.times()[:4])
+    value = function(*args, **options)
+    return value, sum(os.times()[:4]) - before
+
+
+def speed(args):
+    """Against Swiss-Prot. Debian's copy has no names, so an entry with a function counts as named."""
+    folder = args.work / "named"
+    if not (folder / "manifest.json").exists():
+        terms = go_terms("MFO", "BPO")
+        real = {
+            protein.id: protein.description for name in ("ecoli", "yeast") for protein in proteome(args, name)
         }
-        rows = homsearch.annotate(queries, database=database, effort=args.effort)
-        calls[f"annotate, {args.effort}"] = {row.query: row.target for row in rows if row.level != "none"}
+        named = (
+            replace(one, description=real.get(one.id, "Reference protein" * (one.id in terms)))
+            for one in read_proteins(args.swissprot)
+        )
+        homsearch.build_index(named, index=folder, model=args.model, vectors=False)
+    (folder / "vectors.sqlite").unlink(missing_ok=True)
+    database = args.work / "swissprot.fa"
+    if not database.exists():
+        database.symlink_to(args.swissprot.resolve())
+        call("makeblastdb", "-in", database, "-dbtype", "prot")
+    genomes = {
+        "E. coli": proteome(args, "ecoli"),
+        "a new genome": read_proteins(args.data / "proteomes/prodigal.faa.gz"),
+    }
+    for name, proteins in genomes.items():
+        queries = sample(args, proteins, 400 // args.every)
+        searched = {}
+        _, ours = core_seconds(
+            homsearch.annotate, queries, database=folder, effort=args.effort, device=args.device,
+            progress=lambda stage, totals=searched: lambda _, total: totals.update({stage: total}),
+        )  # fmt: skip
+        _, theirs = core_seconds(blastp, write_fasta(args.work / "timed.fa", queries), database)
+        show(name, proteins=len(queries), deep=searched.get("searching", 0), core_seconds=ours, blastp=theirs)
+    show("memory", peak_megabytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
 
-    print(f"{args.queries} queries, {len(remote)} targets\nmethod\tright\twrong")
-    for method, pairs in calls.items():
-        wrong = [f"{query}:{target}" for query, target in pairs.items() if not labels[query] & labels[target]]
-        print(method, len(pairs) - len(wrong), len(wrong), *wrong, sep="\t")
 
+CHECKS = {check.__name__: check for check in (speed, names, errors, domains)}
 
 if __name__ == "__main__":
-    main()
+    args = arguments(__doc__, CHECKS)
+    for check in args.checks:
+        CHECKS[check](args)

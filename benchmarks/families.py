@@ -50,7 +50,8 @@ def read_domains(data):
 
 def choose_families(domains, rng):
     """Up to five families from each of some clans, so that a family that is left out has relatives."""
-    families, clans = defaultdict(list), defaultdict(list)
+    families = defaultdict(list)
+    clans = defaultdict(list)
     for domain in domains:
         if 40 <= domain.end - domain.start <= 300:
             families[domain.family].append(domain)
@@ -117,21 +118,31 @@ def judge(hits, known, clans, limit):
     return {**counts, "false_pairs": len(false), "expected": limit * len(known)}
 
 
-def library(args):
-    """Half of the proteins give the families, and some of the other half are annotated."""
-    rng, domains = np.random.default_rng(0), read_domains(args.data)
+def held_out(args):
+    """Half of the proteins give the families. Some of the other half are to be annotated.
+
+    Returns their known domains, those proteins, each family's clan, the alignments' folder and their HMMs.
+    """
+    rng = np.random.default_rng(0)
+    domains = read_domains(args.data)
     sequences = {p.id: p.sequence for p in read_proteins(args.data / "multidomain/human.fa.gz")}
     names = rng.permutation(sorted(domains.keys() & sequences.keys())).tolist()
     families = choose_families([domain for name in names[::2] for domain in domains[name]], rng)
     clans = {name: members[0].clan for name, members in families.items()}
     folder, models = align_families(families, sequences, args.work)
-    known, seen = {}, Counter()
-    for name in names[1::2]:  # A few large families would else make up most of the sample.
+    known = {}
+    seen = Counter()
+    # A few large families would else make up most of the sample.
+    for name in names[1 if args.part == "validation" else 3 :: 4]:
         rare = {d.family for d in domains[name] if d.family in clans and seen[d.family] < 2}
         if rare and len(sequences[name]) <= 700 and len(known) < PROTEINS:
             known[name] = domains[name]
             seen.update(rare)
-    proteins = [Protein(name, sequences[name]) for name in known]
+    return known, [Protein(name, sequences[name]) for name in known], clans, folder, models
+
+
+def library(args):
+    known, proteins, clans, folder, models = held_out(args)
     started = time.process_time()
     index = index_of(args, "library", folder)
     show(
@@ -148,7 +159,7 @@ def library(args):
         return [Domain(h.query.id, h.qstart, h.qend, h.target.id, clans[h.target.id], h.evalue) for h in hits]
 
     consensus = index_of(args, "consensus", map(index.database.protein, range(len(index.database))))
-    queries = index_of(args, "annotated", proteins)
+    queries = index_of(args, f"annotated-{args.part}", proteins)
     runs = {
         "homsearch": hits_in(index, queries),
         "consensus alone": hits_in(consensus, queries),
