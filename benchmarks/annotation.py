@@ -3,7 +3,6 @@
 import csv
 import os
 import random
-import resource
 import subprocess
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -11,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from common import THREADS, arguments, call, index_of, show, write_fasta
+from common import HOMSEARCH, THREADS, arguments, call, index_of, peak, show, write_fasta
 from families import held_out, read_domains
 from peers import PEERS
 
@@ -26,18 +25,27 @@ PEER_EVALUE = 0.001
 LONGEST = 500  # Residues, of the proteins in `names` and `errors`.
 
 
-def go_terms(*ontologies):
-    """Each Swiss-Prot accession's terms, with their ancestors."""
+def go_terms(ontology):
+    """Each Swiss-Prot accession's terms."""
+    lines = map(str.split, (GO / ontology / "goasp_annot.dat").read_text().splitlines())
+    return {accession: frozenset(terms) for accession, *terms in lines}
+
+
+def functions():
+    """Each accession's molecular functions with their ancestors, less the common ones."""
     ancestors = defaultdict(set)
     for line in (GO / "fullTransitiveClosureGO.txt").read_text().splitlines():
         term, _, ancestor, _ = line.split("\t")
         ancestors[term].add(ancestor)
-    terms = defaultdict(set)
-    for ontology in ontologies:
-        for line in (GO / ontology / "goasp_annot.dat").read_text().splitlines():
-            accession, *own = line.split()
-            terms[accession].update(own, *(ancestors[term] for term in set(own)))
-    return terms
+    terms = go_terms("MFO")
+    repeats = Counter(terms.values())
+    closed = {own: own.union(*(ancestors[term] for term in own)) for own in repeats}
+    counts = Counter()
+    for own, count in repeats.items():
+        counts.update(dict.fromkeys(closed[own], count))
+    common = {term for term, count in counts.items() if count > COMMON_TERM * len(terms)}
+    rare = {own: all_terms - common for own, all_terms in closed.items()}
+    return {accession: rare[own] for accession, own in terms.items() if rare[own]}
 
 
 def proteome(args, name):
@@ -121,10 +129,7 @@ def sample(args, proteins, count):
 
 def names(args):
     """E. coli and yeast from a sample of Swiss-Prot, judged by GO's molecular functions."""
-    terms = go_terms("MFO")
-    counts = Counter(term for own in terms.values() for term in own)
-    common = {term for term, count in counts.items() if count > COMMON_TERM * len(terms)}
-    labels = {accession: rare for accession, own in terms.items() if (rare := own - common)}
+    labels = functions()
 
     def usable(proteins):
         return [protein for protein in proteins if protein.id in labels and len(protein.sequence) <= LONGEST]
@@ -172,9 +177,9 @@ def domains(args):
     )
 
 
-def core_seconds(function, *args, **options):
+def core_seconds(function, *args):
     before = sum(os.times()[:4])
-    value = function(*args, **options)
+    value = function(*args)
     return value, sum(os.times()[:4]) - before
 
 
@@ -182,7 +187,7 @@ def speed(args):
     """Against Swiss-Prot. Debian's copy has no names, so an entry with a function counts as named."""
     folder = args.work / "named"
     if not (folder / "manifest.json").exists():
-        terms = go_terms("MFO", "BPO")
+        terms = go_terms("MFO") | go_terms("BPO")
         real = {
             protein.id: protein.description for name in ("ecoli", "yeast") for protein in proteome(args, name)
         }
@@ -202,14 +207,20 @@ def speed(args):
     }
     for name, proteins in genomes.items():
         queries = sample(args, proteins, 400 // args.every)
-        searched = {}
-        _, ours = core_seconds(
-            homsearch.annotate, queries, database=folder, effort=args.effort, device=args.device,
-            progress=lambda stage, totals=searched: lambda _, total: totals.update({stage: total}),
-        )  # fmt: skip
-        _, theirs = core_seconds(blastp, write_fasta(args.work / "timed.fa", queries), database)
-        show(name, proteins=len(queries), deep=searched.get("searching", 0), core_seconds=ours, blastp=theirs)
-    show("memory", peak_megabytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+        listed = write_fasta(args.work / "timed.fa", queries)
+        words = (
+            "annotate",
+            listed,
+            "--database",
+            folder,
+            "--effort",
+            args.effort,
+            "-o",
+            args.work / "timed.tsv",
+        )
+        memory, ours = core_seconds(peak, *HOMSEARCH, *words)
+        _, theirs = core_seconds(blastp, listed, database)
+        show(name, proteins=len(queries), core_seconds=ours, blastp=theirs, **memory)
 
 
 CHECKS = {check.__name__: check for check in (speed, names, errors, domains)}
