@@ -1,11 +1,12 @@
 """Searches by BLOSUM62 alone, for work that close homologs decide. They load no language model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from homsearch.align.blosum import GAP_EXTEND, GAP_OPEN, blosum62
 from homsearch.align.profiles import codes
 from homsearch.align.scan import scan, scan_table
 from homsearch.align.seeds import SeedTable
@@ -22,35 +23,26 @@ SEED_BATCH = 60_000  # Residues of the queries that share a pass over the databa
 SEED_STEP = 2_000_000  # Residues of targets that are read between two chances to cancel.
 
 
-class _PartialScanner(Scanner):
-    """Scans only some targets, and gives the others a score of 0."""
-
-    def __init__(self, whole: Scanner, numbers: np.ndarray) -> None:
-        super().__init__(whole.database, threads=1)
-        self._whole = whole
-        self._numbers = numbers
-
-    @cached_property
-    def log_lengths(self) -> np.ndarray:
-        return self._whole.log_lengths
-
-    def scores(self, profile: np.ndarray, gap_open: int, gap_extend: int) -> np.ndarray:
-        table = scan_table(profile)
-        scores = np.zeros(len(self.database), np.uint8)
-        for shard, local, places in self.database.by_shard(self._numbers):
-            longest_first = np.argsort(shard.offsets[local] - shard.offsets[local + 1])
-            local = local[longest_first]
-            scores[self._numbers[places[longest_first]]] = scan(
-                table, gap_open, gap_extend, shard.sequences(), shard.offsets[local], shard.offsets[local + 1]
-            )
-        return scores
+def _scan_some(sequence: str, database: Database, numbers: np.ndarray) -> np.ndarray:
+    """As `blosum_scan`, with a score of 0 for all other targets than these."""
+    table = scan_table(blosum62()[codes(sequence)])
+    scores = np.zeros(len(database), np.uint8)
+    for shard, local, places in database.by_shard(numbers):
+        longest_first = np.argsort(shard.offsets[local] - shard.offsets[local + 1])
+        starts, ends = (shard.offsets[local[longest_first] + k] for k in (0, 1))
+        scores[numbers[places[longest_first]]] = scan(
+            table, GAP_OPEN, GAP_EXTEND, shard.sequences(), starts, ends
+        )
+    return scores
 
 
 def rank_by_letters(sequence: str, scanner: Scanner, among: np.ndarray | None = None) -> Ranking:
     """The close homologs in the database, or `among` some of its targets. E-values are for all of it."""
-    findings = Findings(codes(sequence), len(scanner.database))
-    findings.add(close_homologs(sequence, scanner if among is None else _PartialScanner(scanner, among)))
-    return Ranking(scanner.database, findings.by_target, lambda number: None)
+    database = scanner.database
+    findings = Findings(codes(sequence), len(database))
+    scanned = None if among is None else _scan_some(sequence, database, among)
+    findings.add(close_homologs(sequence, scanner, scanned))
+    return Ranking(database, findings.by_target, lambda number: None)
 
 
 def rank_close(sequences: Sequence[str], scanner: Scanner, most: int, threads: int) -> Iterator[Ranking]:
