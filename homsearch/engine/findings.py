@@ -49,6 +49,7 @@ class Findings:
     def __init__(self, query: np.ndarray, database_size: int) -> None:
         self.query = query  # Its letters.
         self._members_before = 0
+        self._weakest_member = math.inf
         self.by_target: dict[int, list[Region]] = {}
         self.round = 0
         self.database_size = database_size
@@ -66,6 +67,7 @@ class Findings:
     def add(self, regions: Iterable[Region]) -> None:
         for region in regions:
             region.round = self.round
+            region.evidence, region.trust = self._linked(region.evidence), self._linked(region.trust)
             merged, others = region, []
             for old in self.by_target.get(region.target, ()):
                 if old.coincides(region):
@@ -73,6 +75,11 @@ class Findings:
                 else:
                     others.append(old)
             self.by_target[region.target] = [*others, merged]
+
+    def _linked(self, evidence: float) -> float:
+        """A hit is hardly surer than the weakest member that led to it, however well it fits the profile."""
+        beyond = evidence - self._weakest_member
+        return evidence if beyond <= 0 else self._weakest_member + math.log1p(beyond)
 
     def _merge(self, old: Region, new: Region) -> Region:
         """Two views of one region: the stronger evidence holds, and one of the two paths."""
@@ -130,5 +137,6 @@ class Findings:
         self.settle([region for region in self._included() if not self._is_settled(region)])
         members = self.members()
         self._members_before = len(members)
+        self._weakest_member = min(member.trust for member in members)
         self.round += 1
         return members

@@ -7,6 +7,7 @@ from conftest import QUERIES, figures
 import homsearch
 from homsearch import Protein
 from homsearch.engine import on_demand
+from homsearch.engine.findings import Findings, Region
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.models.encoder import Encoder
 
@@ -109,3 +110,15 @@ def test_a_pairs_pvalue_does_not_depend_on_the_rest_of_the_database(index, named
     (among_many,) = homsearch.query(pair[0], index=index, iterations=1, qvalue=1)
     (alone,) = homsearch.search(*pair, iterations=1, qvalue=1)
     assert alone.hits[0].score in [hit.score for hit in among_many.hits if hit.target == pair[1]]
+
+
+def test_a_later_round_is_hardly_surer_than_its_weakest_member():
+    def region(target, evidence):
+        return Region(target, np.arange(20).repeat(2).reshape(-1, 2), np.ones(20), evidence, evidence)
+
+    findings = Findings(np.zeros(20), 1000)
+    findings.add([region(0, 90), region(1, 20)])
+    findings.next_round()
+    findings.add([region(2, 300), region(3, 200), region(4, 15)])
+    sure, weakest, first, second, faint = findings.best(np.arange(5))
+    assert (sure, weakest, faint) == (90, 20, 15) and weakest < second < first < weakest + 6
