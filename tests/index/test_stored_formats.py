@@ -27,7 +27,7 @@ def test_an_index_of_format_1_can_be_extended(named, proteins, tmp_path):
     assert globin.hits[0].target == named["K4G713"]
 
 
-@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("format", [1, 2, 3])
 def test_a_stored_model_builds_a_new_index(format, named, tmp_path):
     (model,) = DATA.glob(f"format{format}/trained/model-*")
     index = homsearch.build_index([named["K4G713"]], index=tmp_path, model=model)
