@@ -52,7 +52,7 @@ def _path_bits(
     for i, j in path:
         product = 0
         for axis in range(WIDTH):
-            product += np.int32(ours[i, axis]) * np.int32(theirs[j, axis])
+            product += int(ours[i, axis]) * int(theirs[j, axis])
         bits += costs[0] * product - costs[1]
         gap = i + j - last - 2
         if gap:
@@ -108,6 +108,6 @@ def consensus(
     """
     sums, depths, counts = _add_up(residues, first, others, scoring.costs, least / np.log(2))
     own = slice(residues.bounds[first], residues.bounds[first + len(others)])
-    counts = counts[:, STANDARD] + np.float32(PSEUDOCOUNT * substitutions())[residues.letters[own]]
+    counts = counts[:, STANDARD] + (PSEUDOCOUNT * substitutions()).astype(np.float32)[residues.letters[own]]
     frequencies = counts / (counts.sum(1, keepdims=True) + HALF_TRUSTED)
     return mean_vectors(residues.vectors[own], sums, depths), frequencies
