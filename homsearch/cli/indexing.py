@@ -106,7 +106,7 @@ def build_index(
         float, Option(help="ProtEmbed: the score of a similar pair.")
     ] = USUAL.structure_cutoff,
     dimensions: Annotated[int | None, Option(help="ProtEmbed: 250, or 100 for hhsearch.")] = None,
-    learning_rate: Annotated[float | None, Option(help="ProtEmbed: 0.05, or 0.02 for hhsearch.")] = None,
+    learning_rate: Annotated[float | None, Option(help="ProtEmbed: 0.02.")] = None,
     epochs: Annotated[
         int | None, Option(help="ProtEmbed: of 20,000 tuples; 150, or fewer for few proteins.")
     ] = None,

@@ -1,14 +1,15 @@
 """Writing an index of some records, or finding that the folder has it already."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from homsearch.index.folder import mark_unfinished, unfinished_build, writing
 from homsearch.index.job import PLAIN, Job
 from homsearch.index.manifest import LIBRARY, Manifest, manifest_if_any, read_manifest
-from homsearch.index.reader import Index, model_of
+from homsearch.index.reader import Index, index_among, model_of
 from homsearch.index.spool import Spool
-from homsearch.io.sequences import Skipped
+from homsearch.io.sequences import Protein, Skipped, Source, read_proteins
 from homsearch.models.model import ALIASES, Model, load_model, versions_of
 from homsearch.models.protembed.settings import USUAL, ProtEmbedSettings, must_be_learned
 from homsearch.options import MODEL
@@ -84,6 +85,13 @@ def _wants_vectors(folder: Path, build: str, model: Model | None, residues: int)
     return bool(old and old.has_vectors and sum(entry.residues for entry in old.shards) > EMBEDDED_RESIDUES)
 
 
+def _proteins_of(place: Source) -> Iterable[Protein]:
+    """Of an index, a downloaded database or a file."""
+    if index := index_among(place):
+        return (protein for shard in index.database.shards for protein in shard.proteins())
+    return read_proteins(place)
+
+
 def write_index(
     job: Job,
     spool: Spool,
@@ -114,7 +122,7 @@ def write_index(
     if model is None:
         from homsearch.models.protembed.fitting import Fitting  # SciPy is slow to import.
 
-        fitting = Fitting(list(spool), settings)
+        fitting = Fitting(list(spool), settings, _proteins_of(settings.enrich) if settings.enrich else None)
     build = f"{spool.digest}-{model.checksum if model else fitting.digest}" + "-compact" * compact
     build += f"-{job.enrichment.digest}" if job.enrichment else ""
     build += LIBRARY * spool.has_families

@@ -1,16 +1,14 @@
 """Reading tables, as spreadsheets and scripts save them."""
 
 import csv
-import logging
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from homsearch.io.text import Source, name_of, open_text, visible
 from homsearch.runtime.errors import InputError
 
-log = logging.getLogger(__name__)
 MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")  # In lower case.
 Rows = list[dict[str, Any]]  # A table that the program makes.
 _QUOTED = re.compile('"[^"]*"')
@@ -84,7 +82,7 @@ def split_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
     return _without_row_numbers(_split(lines, name))
 
 
-def _by_headings(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
+def by_headings(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
     """If a header row has all of `columns`, bring those to the front, in that order."""
     sample = list(islice(rows, _SAMPLE))
     order: list[int] = []
@@ -103,7 +101,7 @@ def _by_headings(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
 
 def _rows(source: Source, columns: Sequence[str]) -> Iterator[Row]:
     with open_text(source) as file:
-        yield from _by_headings(split_rows(file, name_of(source)), columns)
+        yield from by_headings(split_rows(file, name_of(source)), columns)
 
 
 def read_rows(source: Source, columns: Sequence[str] = ()) -> Iterator[tuple[str, list[str]]]:
@@ -118,34 +116,3 @@ def read_rows(source: Source, columns: Sequence[str] = ()) -> Iterator[tuple[str
 def whole_number(cell: str) -> int | None:
     """Data frames write 12 as 12.0. But 1.200 may mean 1,200, so it is no number."""
     return int(found[1]) if (found := re.fullmatch(r"(\d+)(\.00?)?", cell)) else None
-
-
-def hit_rows(source: Source, names: Container[str]) -> tuple[list[str], dict[str, list[list[str]]]]:
-    """The header row, if any, and each query's rows that start with two of `names`.
-
-    Of PSI-BLAST's `-outfmt 7`, only each query's last round counts.
-    """
-    header: list[str] = []
-    rows: dict[str, list[list[str]]] = {}
-    unknown: Row | None = None
-    new_round = False
-    for row in _rows(source, ("query|qseqid", "target|subject|sseqid")):
-        cells = row.cells
-        new_round |= row.line.startswith("# Iteration:")
-        if len(cells) < 2 or row.line.startswith("# "):
-            continue
-        if cells[0] in names and cells[1] in names:
-            if new_round:
-                rows[cells[0]] = []
-                new_round = False
-            rows.setdefault(cells[0], []).append(cells)
-        elif cells[0] in names or cells[1] in names:
-            unknown = unknown or row
-        elif not rows:  # A title or a row of units has fewer cells than the header.
-            header = max(header, cells, key=lambda cells: sum(map(bool, cells)))
-    if not rows:
-        raise InputError(f"no row of {source} starts with two identifiers of the database")
-    if unknown:
-        place = unknown.place(name_of(source))
-        log.warning("left out rows that name a protein which the database lacks, such as %s", place)
-    return header, rows

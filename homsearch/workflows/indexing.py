@@ -156,7 +156,7 @@ def build_index(
         families: Whether each alignment is one target, or each of its rows. By default, a folder and a
             Stockholm file of several alignments hold families. Those always get vectors.
         enrich: A large database: an index, a downloaded one's name, or a file. Each target's vectors are
-            averaged with those of up to five of its relatives there.
+            averaged with those of up to five of its relatives there. ProtEmbed recruits bridging domains.
         annotations: A table with a header row and a column of identifiers. Its other columns come with
             the hits. It replaces the index's earlier ones.
         force: Replace another index. Whatever may exist only there is moved to its folder `replaced`.
@@ -184,6 +184,9 @@ def build_index(
     job = Job(folder, device, thread_count(threads), scheduler, progress)
     refuse_other_files(folder, force)
     loaded = choose_model(folder, model, force)
+    if enrich and (loaded is None or loaded.kind.learns_from_database):
+        settings = replace(settings, enrich=enrich)
+        enrich = None
     _check_options(loaded, settings, vectors, compact, bool(enrich), job)
     vectors = True if enrich else vectors
     if in_place:

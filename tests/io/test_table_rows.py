@@ -1,8 +1,9 @@
 import pytest
 
+from homsearch.io.hit_tables import read_hits
 from homsearch.io.labels import read_label_table
 from homsearch.io.spans import Span, read_spans
-from homsearch.io.tables import hit_rows, read_rows
+from homsearch.io.tables import read_rows
 from homsearch.runtime.errors import InputError
 
 
@@ -38,10 +39,11 @@ def test_quoted_cells_may_span_lines_but_must_end(save):
 def test_headings_say_which_column_is_which(save):
     assert read_spans(save("Length,End,Protein ID,Start\n90,40,a,11\n")) == {"a": [Span(10, 40)]}
     assert read_label_table(save("id\tsize\tlabel\na\t90\tkinase\n"), {"a"})["a"].fold == "kinase"
-    found = hit_rows(save("Hits\ntarget;evalue;query\n;(log);\nb;0,1;a\n"), {"a", "b"})
-    assert found == (["query", "target", "evalue"], {"a": [["a", "b", "0,1"]]})
+    found = read_hits(save("Hits\ntarget;evalue;query\n;(log);\nb;0,1;a\n"), {"a", "b"})
+    assert found == {"a": [("b", 0.1, ["a", "b", "0,1"])]}
 
 
 def test_hits_of_unknown_proteins_are_left_out_aloud(save, caplog):
-    assert hit_rows(save("a\tb\nA\tb\n"), {"a", "b"})[1] == {"a": [["a", "b"]]}
+    (rows,) = read_hits(save("a\tb\nA\tb\n"), {"a", "b"}).values()
+    assert [row.cells for row in rows] == [["a", "b"]]
     assert "line 2" in caplog.text

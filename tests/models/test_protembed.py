@@ -13,9 +13,10 @@ from homsearch import Protein
 from homsearch.io.sequences import read_proteins
 from homsearch.models.protembed import cache
 from homsearch.models.protembed.domains import cut
-from homsearch.models.protembed.hhsearch import HhSearch
+from homsearch.models.protembed.hhsearch import HhSearch, make_profiles
 from homsearch.models.protembed.learning import class_task, descend, learn
-from homsearch.models.protembed.psiblast import LINK, PsiBlast, last_rounds, may_be_cut
+from homsearch.models.protembed.psiblast import PsiBlast
+from homsearch.models.protembed.search_program import LINK, may_be_cut, printed_hits
 from homsearch.runtime.errors import InputError
 
 SETS = list(read_proteins(DATA / "sets.fa"))
@@ -126,6 +127,22 @@ def test_a_database_of_few_large_families_keeps_them_apart(tmp_path):
     assert all(family(result) == {result.query.description} for result in homsearch.query(index, index=index))
 
 
+def test_recruited_domains_bridge_homologs_that_psiblast_cannot_join(tmp_path):
+    rng = np.random.default_rng(0)
+    ends = [next(p.sequence[:120] for p in part if len(p.sequence) >= 120) for part in (SETS, SETS[30:])]
+    first, last = (np.array(list(sequence)) for sequence in ends)
+    between = "".join(np.where(rng.random(120) < 0.5, first, last))
+    a, b = (Protein(name, sequence) for name, sequence in zip("ab", ends, strict=True))
+    database = [a, b, *SETS[60:90:3]]
+    large = fasta(tmp_path / "large.fa", [Protein("bridge", "P" * 90 + between), *SETS[100:110]])
+    plain = homsearch.build_index(database, index=tmp_path / "i", **QUICK)
+    assert distance(plain, a, b) > 0.6
+    enriched = homsearch.build_index(database, index=tmp_path / "i", enrich=large, force=True, **QUICK)
+    assert distance(enriched, a, b) < 0.3 and len(enriched.database) == len(database)
+    references = enriched.model.weights["protembed.letters"].tobytes().decode()
+    assert between[20:100] in references and "P" * 30 not in references
+
+
 def test_searches_resume_after_a_kill(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "BATCH_RESIDUES", 500)
     searched, search = [], PsiBlast.search
@@ -158,9 +175,11 @@ def test_fragments_of_one_domain_make_no_cut():
 
 
 def test_only_the_last_round_counts():
-    text = "# Iteration: 1\n# Query: s0\ns1\t1e-9\n# Iteration: 2\n# Query: s0\ns2\t0.0\n"
-    text += "\nSearch has CONVERGED!\n"
-    assert last_rounds(text + "# Query: s1\n# 0 hits found\n", 2) == [[["s2", "0.0"]], []]
+    text = (
+        "# Iteration: 1\n# Query: s0\ns0\ts1\n# Iteration: 2\n# Query: s0\ns0\ts2\n\nSearch has CONVERGED!\n"
+    )
+    hits = printed_hits(text + "# Query: s1\n# 0 hits found\n", 2)
+    assert [[row.target for row in rows] for rows in hits] == [["s2"], []]
 
 
 def test_a_step_follows_the_gradient_of_the_margin_loss():
@@ -176,6 +195,7 @@ def test_a_step_follows_the_gradient_of_the_margin_loss():
         (np.arange(0, 20, 5), np.tile(np.arange(5), 3), features.ravel()),
         np.array([[0, 1, 2]]),
         0.05,
+        1.0,
     )
     assert weights == pytest.approx((tracked - 0.05 * tracked.grad).detach().numpy(), abs=1e-6)
 
@@ -195,14 +215,14 @@ def large_family():
 
 
 def test_psiblast_reports_all_of_a_large_family(large_family):
-    (links,) = PsiBlast(large_family).search(large_family[:1])
+    (links,) = PsiBlast(large_family, {}).search(large_family[:1])
     assert len(set(links["target"])) == 520
 
 
 def test_hhsearch_reports_all_of_a_large_family(large_family):
-    program = HhSearch(large_family)
-    program.use(large_family, program.profiles(large_family[:1]) * 520)
-    (links,) = program.search(large_family[:1])
+    (profile,) = make_profiles(PsiBlast(large_family, {}), large_family[:1])
+    prepared = {"profiles": np.tile(profile, 520), "profile_offsets": len(profile) * np.arange(521)}
+    (links,) = HhSearch(large_family, prepared).search(large_family[:1])
     assert len(set(links["target"])) == 520
 
 

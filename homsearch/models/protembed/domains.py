@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-SHORTEST, MARGIN = 60, 25  # A hit that reaches under MARGIN residues past a place does not cross it.
+SHORTEST = 60
+MARGIN = 25  # A hit that reaches under MARGIN residues past a place does not cross it.
 SIGNIFICANT = 1e-3
 SMALLEST_WEIGHT = 1e-4  # Beside 1 for a certain hit.
 
@@ -43,7 +44,8 @@ class Domains:
 
     def __init__(self, bounds: np.ndarray, offsets: np.ndarray) -> None:
         """`bounds` has each domain's start in the references laid end to end; `offsets` each protein's."""
-        self.bounds, self.offsets = bounds, offsets
+        self.bounds = bounds
+        self.offsets = offsets
 
     @classmethod
     def of(cls, cuts: Sequence[Sequence[int]]) -> Domains:

@@ -11,9 +11,10 @@ from homsearch.models.protembed.cache import BATCH_RESIDUES
 from homsearch.models.protembed.domains import Domains, cut, sparse, weigh
 from homsearch.models.protembed.hhsearch import HhSearch
 from homsearch.models.protembed.psiblast import PsiBlast
+from homsearch.models.protembed.search_program import SearchProgram
 from homsearch.models.windows import round_l1
 
-PROGRAMS = {"psiblast": PsiBlast, "hhsearch": HhSearch}
+PROGRAMS: dict[str, type[SearchProgram]] = {"psiblast": PsiBlast, "hhsearch": HhSearch}
 
 
 class LinearEncoder:
@@ -31,9 +32,7 @@ class LinearEncoder:
             letters.tobytes().decode() for letters in np.split(part["letters"], part["offsets"][1:-1])
         ]
         self.numbers = {sequence: number for number, sequence in enumerate(references)}
-        self.program = PROGRAMS[model.settings["program"]](references)
-        if isinstance(self.program, HhSearch):
-            self.program.use(references, np.split(part["profiles"], part["profile_offsets"][1:-1]))
+        self.program = PROGRAMS[model.settings["program"]](references, part)
 
     def _place(self, sequence: str, links: np.ndarray) -> np.ndarray:
         rows = [row for row in self.domains.evalues(cut(len(sequence), links), links) if row]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,13 @@ from scipy.sparse import block_diag, csr_array
 from homsearch.io.labels import Label, read_label_table
 from homsearch.io.sequences import Protein
 from homsearch.models.model import Model
+from homsearch.models.protembed.bridges import Bridges
 from homsearch.models.protembed.cache import cached_map
 from homsearch.models.protembed.domains import Domains, cut, sparse, weigh
 from homsearch.models.protembed.encoder import PROGRAMS
-from homsearch.models.protembed.hhsearch import HhSearch
 from homsearch.models.protembed.inputs import read_links, read_structure_pairs
 from homsearch.models.protembed.learning import Task, class_task, learn, ranking_task
-from homsearch.models.protembed.psiblast import may_be_cut
+from homsearch.models.protembed.search_program import Arrays, may_be_cut
 from homsearch.models.protembed.settings import ProtEmbedSettings
 from homsearch.models.windows import round_l1
 from homsearch.runtime import programs
@@ -53,7 +53,10 @@ def _class_rows(labels: Sequence[Label]) -> csr_array:
 class Fitting:
     """Making one checks the programs and tables, before any long work."""
 
-    def __init__(self, proteins: Sequence[Protein], settings: ProtEmbedSettings) -> None:
+    def __init__(
+        self, proteins: Sequence[Protein], settings: ProtEmbedSettings, large: Iterable[Protein] | None = None
+    ) -> None:
+        """`large` has the proteins of `settings.enrich`."""
         programs.require(*PROGRAMS[settings.program].PROGRAMS)
         self.settings = settings
         self.sequences = list(dict.fromkeys(p.sequence for p in proteins))
@@ -70,31 +73,25 @@ class Fitting:
         self.pairs = np.empty((0, 2), int)
         if settings.structure_pairs:
             self.pairs = read_structure_pairs(settings.structure_pairs, numbers, settings.structure_cutoff)
+        self.bridges = None if large is None else Bridges(large)
 
     @property
     def digest(self) -> str:
         """Of all but the proteins that decides the model."""
         given = self.settings, self.labels, self.pairs.tobytes(), [row.tobytes() for row in self.links or ()]
-        return hashlib.sha256(repr(given).encode()).hexdigest()[:32]
+        text = repr(given) + (self.bridges.digest if self.bridges else "")
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
-    def _search(self, cache: Path, threads: int, progress: Stages) -> tuple[list[np.ndarray], dict]:
+    def _search(
+        self, references: Sequence[str], cache: Path, threads: int, progress: Stages
+    ) -> tuple[list[np.ndarray], Arrays]:
         """Each protein's hits, and the arrays that the program needs for later queries."""
         if self.links:
             return self.links, {}
         name = self.settings.program
-        kept = {}
-        program = PROGRAMS[name](self.sequences)
-        if isinstance(program, HhSearch):
-            profiles = cached_map(
-                program.profiles, self.sequences, cache / "hmm", threads, progress("profiles")
-            )
-            program.use(self.sequences, profiles)
-            kept = {
-                "profiles": np.concatenate(profiles),
-                "profile_offsets": np.cumsum([0, *map(len, profiles)]),
-            }
-        links = cached_map(program.search, self.sequences, cache / name, threads, progress(name), may_be_cut)
-        return links, kept
+        prepared = PROGRAMS[name].prepare(references, cache, threads, progress)
+        search = PROGRAMS[name](references, prepared).search
+        return cached_map(search, references, cache / name, threads, progress(name), may_be_cut), prepared
 
     def _tasks(
         self, evalues: csr_array, features: csr_array, domains: Domains
@@ -117,11 +114,18 @@ class Fitting:
     def fit(self, cache: Path, threads: int, progress: Stages) -> Model:
         """`cache` is a folder for the searches of these very proteins."""
         settings = self.settings
-        links, kept = self._search(cache, threads, progress)
+        references = self.sequences
+        folder = cache
+        if self.bridges:
+            folder = cache / f"enriched-{self.bridges.digest}"
+            recruits = self.bridges.recruit(references, folder / "bridges", threads, progress("recruiting"))
+            log.info("recruited %d bridging domains", len(recruits))
+            references = references + recruits
+        links, kept = self._search(references, folder, threads, progress)
         whole = {*self.labels, *self.pairs.ravel().tolist()}  # A label or a structure is of the whole record.
         cuts = [
             [0, len(sequence)] if k in whole else cut(len(sequence), links[k])
-            for k, sequence in enumerate(self.sequences)
+            for k, sequence in enumerate(references)
         ]
         domains = Domains.of(cuts)
         log.info("%d different proteins make %d domains", len(cuts), len(domains))
@@ -139,8 +143,9 @@ class Fitting:
             progress("learning"),
         )
         w = w[: len(domains)]
-        letters = np.frombuffer("".join(self.sequences).encode(), np.uint8)
-        kept |= {"w": w, "points": round_l1(features @ w), "letters": letters, **vars(domains)}
+        letters = np.frombuffer("".join(references).encode(), np.uint8)
+        kept = {**kept, "w": w, "points": round_l1(features @ w), "letters": letters, **vars(domains)}
         arrays = {f"protembed.{name}": array for name, array in kept.items()}
         config = {"program": settings.program, "sigma": settings.sigma, "searches": cache.name}
-        return Model("protembed", config, arrays, _null(len(domains)))
+        targets = sum(len(own) - 1 for own in cuts[: len(self.sequences)])
+        return Model("protembed", config, arrays, _null(targets))

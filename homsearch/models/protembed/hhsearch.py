@@ -1,12 +1,16 @@
 """HHsearch's hits, between profiles of what PSI-BLAST finds among the references."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from homsearch.models.protembed.psiblast import LINK, PsiBlast, link
+from homsearch.models.protembed.cache import cached_map
+from homsearch.models.protembed.psiblast import PsiBlast
+from homsearch.models.protembed.search_program import Arrays, SearchProgram, numbered_links, printed_hits
 from homsearch.runtime import programs
+from homsearch.runtime.parallel import Stages
 
 ALIGNMENTS = 4  # HHsearch's default number for one target.
 LARGEST_EVALUE = 10  # As PSI-BLAST's.
@@ -20,19 +24,24 @@ def _write_ffindex(stem: Path, entries: Sequence[bytes]) -> None:
     stem.with_suffix(".ffindex").write_text("".join(sorted(rows)))
 
 
-class HhSearch(PsiBlast):
+def make_profiles(psiblast: PsiBlast, sequences: Sequence[str]) -> list[np.ndarray]:
+    """Each sequence's hidden Markov model, as the bytes of its text."""
+    command = "hhmake", "-i", "stdin", "-o", "stdout", "-M", "a3m", "-v", 0
+    texts = (
+        programs.run(*command, text=a3m, folder=psiblast.folder) for a3m in psiblast.alignments(sequences)
+    )
+    # The date and the command would make each run's model another.
+    lines = ([s for s in text.splitlines(True) if not s.startswith(("DATE ", "COM "))] for text in texts)
+    return [np.frombuffer("".join(kept).encode(), np.uint8) for kept in lines]
+
+
+class HhSearch(SearchProgram):
     PROGRAMS = (*PsiBlast.PROGRAMS, "hhmake", "hhsearch")
 
-    def profiles(self, sequences: Sequence[str]) -> list[np.ndarray]:
-        """Each sequence's hidden Markov model, as the bytes of its text."""
-        command = "hhmake", "-i", "stdin", "-o", "stdout", "-M", "a3m", "-v", 0
-        texts = (programs.run(*command, text=a3m, folder=self.folder) for a3m in self.alignments(sequences))
-        # The date and the command would make each run's model another.
-        lines = ([s for s in text.splitlines(True) if not s.startswith(("DATE ", "COM "))] for text in texts)
-        return [np.frombuffer("".join(kept).encode(), np.uint8) for kept in lines]
-
-    def use(self, references: Sequence[str], profiles: Sequence[np.ndarray]) -> None:
-        """Make the references' profiles the database. Call this before `search`."""
+    def __init__(self, references: Sequence[str], prepared: Arrays) -> None:
+        super().__init__(references, prepared)
+        self.psiblast = PsiBlast(references, {})
+        profiles = np.split(prepared["profiles"], prepared["profile_offsets"][1:-1])
         self.known = dict(zip(references, profiles, strict=True))
         named = [p.tobytes().replace(b"NAME  s0", b"NAME  s%d" % k, 1) for k, p in enumerate(profiles)]
         _write_ffindex(self.folder / "db_hhm", named)
@@ -42,17 +51,22 @@ class HhSearch(PsiBlast):
         )
         _write_ffindex(self.folder / "db_cs219", [sequence.encode() for sequence in references])
 
+    @staticmethod
+    def prepare(references: Sequence[str], cache: Path, threads: int, progress: Stages) -> Arrays:
+        work = partial(make_profiles, PsiBlast(references, {}))
+        profiles = cached_map(work, references, cache / "hmm", threads, progress("profiles"))
+        return {"profiles": np.concatenate(profiles), "profile_offsets": np.cumsum([0, *map(len, profiles)])}
+
     def search(self, sequences: Sequence[str]) -> list[np.ndarray]:
         new = [sequence for sequence in sequences if sequence not in self.known]
-        profiles = dict(zip(new, self.profiles(new), strict=True)) if new else {}
+        made = dict(zip(new, make_profiles(self.psiblast, new), strict=True)) if new else {}
         command = "hhsearch", "-i", "stdin", "-d", "db", "-o", "/dev/null", "-blasttab", "stdout"
         rows_allowed = ALIGNMENTS * self.most_targets
         options = "-norealign", "-Z", rows_allowed, "-B", rows_allowed, "-cpu", 1, "-v", 0
         found = []
         for sequence in sequences:
-            text = profiles.get(sequence, self.known.get(sequence, np.empty(0))).tobytes().decode()
-            table = programs.run(*command, *options, text=text, folder=self.folder)
-            rows = (line.split("\t") for line in table.splitlines())
-            links = np.array([link(int(row[1][1:]), row[10], *row[6:10]) for row in rows], LINK)
-            found.append(links[links["evalue"] <= LARGEST_EVALUE])
+            profile = made[sequence] if sequence in made else self.known[sequence]
+            table = programs.run(*command, *options, text=profile.tobytes().decode(), folder=self.folder)
+            (rows,) = printed_hits(table, 1)
+            found.append(numbered_links(row for row in rows if row.evalue <= LARGEST_EVALUE))
         return found

@@ -5,23 +5,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from homsearch.io.hit_tables import read_hits
 from homsearch.io.sequences import Source
-from homsearch.io.tables import hit_rows, read_rows
-from homsearch.models.protembed.psiblast import LINK, link
+from homsearch.io.tables import read_rows
+from homsearch.models.protembed.search_program import LINK, links_of
 from homsearch.runtime.errors import InputError
 
 
 def read_links(source: Source, numbers: Mapping[str, int], lengths: Sequence[int]) -> list[np.ndarray]:
     """Each protein's hits, from an all-against-all table with BLAST's twelve columns."""
     links = [np.empty(0, LINK)] * len(lengths)
-    for query, rows in hit_rows(source, numbers)[1].items():
+    for query, rows in read_hits(source, numbers).items():
         try:
-            found = np.array([link(numbers[c[1]], c[10].replace(",", "."), *c[6:10]) for c in rows], LINK)
-        except IndexError, ValueError:
+            found = links_of(rows, numbers.__getitem__)
+        except ValueError:
             raise InputError(
                 f"{source} has a row of {query} without BLAST's 12 usual columns and whole coordinates"
             ) from None
-        spans, sizes = np.c_[found["span"], found["target_span"]], [lengths[k] for k in found["target"]]
+        spans = np.c_[found["span"], found["target_span"]]
+        sizes = [lengths[k] for k in found["target"]]
         fits = (spans >= 0).all() and (spans[:, 1::2] > spans[:, ::2]).all() and (found["evalue"] >= 0).all()
         if not fits or (spans[:, 1] > lengths[numbers[query]]).any() or (spans[:, 3] > sizes).any():
             raise InputError(

@@ -14,6 +14,9 @@ Numbers = NDArray[np.int64]
 Rows = tuple[Numbers, Numbers, Floats]  # A sparse matrix: row starts, columns and values.
 Task = Callable[[np.random.Generator, int], Numbers]  # Draws rows of (query, nearer, farther); -1 voids one.
 EPOCH = 20_000  # Tuples of each task.
+# For each dimension, in which two random columns of W start 1.13 apart. The paper's margin of 1 in all is
+# met by 98% of the tuples before any training.
+MARGIN = 0.4
 
 
 @inline
@@ -36,14 +39,14 @@ def _move(weights: Floats, rows: Rows, row: int, step: Floats) -> None:
 
 
 @kernel
-def descend(weights: Floats, rows: Rows, tuples: Numbers, rate: float) -> None:
-    """One step for each tuple whose nearer protein is not nearer by a margin of 1."""
+def descend(weights: Floats, rows: Rows, tuples: Numbers, rate: float, margin: float) -> None:
+    """One step for each tuple whose nearer protein is not nearer by `margin`."""
     points = np.empty((3, weights.shape[1]), np.float32)
     query, near, far = points[0], points[1], points[2]
     for chosen in tuples:
         for k in range(3):
             _embed(weights, rows, chosen[k], points[k])
-        loss = np.float32(1)
+        loss = np.float32(margin)
         for d in range(len(query)):
             loss += abs(query[d] - near[d]) - abs(query[d] - far[d])
         if loss > 0:
@@ -104,6 +107,6 @@ def learn(
     )
     for epoch in range(epochs if tasks else 0):
         tuples = np.stack([task(rng, EPOCH) for task in tasks], 1).reshape(-1, 3)
-        descend(weights, rows, tuples[tuples[:, 2] >= 0], rate)
+        descend(weights, rows, tuples[tuples[:, 2] >= 0], rate, MARGIN * dimensions)
         progress(epoch + 1, epochs)
     return weights

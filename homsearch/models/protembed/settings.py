@@ -1,6 +1,6 @@
 """ProtEmbed's options. This module imports nothing heavy, as the command line reads its defaults."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -22,6 +22,8 @@ class ProtEmbedSettings:
     learning_rate: float | None = None
     epochs: int | None = None
     sigma: float = 1.0
+    # An index knows its build by a hash of this class's `repr`, so later fields stay out of that.
+    enrich: str | Path | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.label_task not in get_args(LabelTask):
@@ -30,6 +32,8 @@ class ProtEmbedSettings:
             raise InputError(f"dimensions is {self.size}; choose from 32 to 2048")
         if self.epochs_for(1) < 1 or not (0 < self.rate < 10 and self.sigma > 0):
             raise InputError("epochs must be 1 or more, learning-rate between 0 and 10, and sigma above 0")
+        if self.enrich and self.table:
+            raise InputError("--enrich adds domains that a table of hits lacks; drop it or --features")
 
     def following(self, former: dict[str, Any]) -> ProtEmbedSettings:
         """For learning an index's model anew: without options, the `former` model's settings stay."""
@@ -51,8 +55,7 @@ class ProtEmbedSettings:
 
     @property
     def rate(self) -> float:
-        usual = 0.02 if self.program == "hhsearch" else 0.05
-        return usual if self.learning_rate is None else self.learning_rate
+        return 0.02 if self.learning_rate is None else self.learning_rate
 
     def epochs_for(self, domains: int) -> int:
         """The paper's 150, or as many draws for each domain as 150 give 11,000 domains."""
