@@ -1,8 +1,10 @@
 """The search with a model that has no vectors for residues: targets are ranked by distance."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from homsearch.align.blosum import blosum_profile
+from homsearch.align.blosum import GAP_EXTEND, GAP_OPEN, blosum62, blosum_profile
 from homsearch.align.profiles import codes
 from homsearch.align.traceback import letter_path
 from homsearch.engine.close import close_homologs
@@ -14,13 +16,20 @@ from homsearch.index.reader import Index
 from homsearch.models.embedding import Embedding
 from homsearch.models.windows import average_windows, window_distance
 from homsearch.options import Options
-from homsearch.stats.calibration import chances
+from homsearch.stats.calibration import Features, chances
 from homsearch.stats.nearness import Nearness, variety
 from homsearch.stats.scorers import BY_DISTANCE, scorers_of
 from homsearch.stats.tail import Tail
 
 CANDIDATES = 1024
 _NO_PATH = np.empty((0, 2), np.int32)
+
+
+class _Member(NamedTuple):
+    """A query, or one of the homologs that are given as a query."""
+
+    sequence: str
+    nearness: Nearness
 
 
 class DistanceRanker:
@@ -32,30 +41,53 @@ class DistanceRanker:
         self.scorers = scorers_of(index.model)
         self.decoys = Tail(**index.manifest.decoys) if index.manifest.decoys else None
 
-    def _evidence(
-        self, sequence: str, nearness: Nearness, targets: np.ndarray, observer: Observer | None
-    ) -> np.ndarray:
-        """By the model's null or by that of the index's Markov decoys, whichever is the stricter."""
-        statistics = nearness.statistics(self.database.distances(targets, nearness.distances))
+    def _members(self, query: Query) -> list[_Member]:
+        given = [(query.protein, query.embedding), *((one.protein, one.embedding) for one in query.homologs)]
+        return [
+            _Member(protein.sequence, Nearness(embedding, self.model))
+            for protein, embedding in given
+            if embedding and len(embedding.windows)
+        ]
+
+    def _features(self, member: _Member, targets: np.ndarray) -> Features:
+        """All are logarithms. A reversed query shows how well its composition and repeats alone align."""
+        apart = self.database.distances(targets, member.nearness.distances)
         features = {
-            "nearness": np.log(statistics.clip(1e-3)),
-            "query length": np.full(len(targets), np.log(len(sequence))),
+            "nearness": member.nearness.statistics(apart).clip(1e-3),
+            "query length": np.full(len(targets), len(member.sequence)),
         }
+        if self.model.kind.takes_regions:
+            profile = blosum62()[codes(member.sequence)]
+            for name, rows in {"letters": profile, "reversed letters": profile[::-1]}.items():
+                features[name] = 1.0 + self.scanner.scores_of(targets, rows, GAP_OPEN, GAP_EXTEND)
+        return {name: np.log(values) for name, values in features.items()}
+
+    def _evidence(self, members: list[_Member], targets: np.ndarray, observer: Observer | None) -> np.ndarray:
+        """By the model's null or by that of the index's Markov decoys, whichever is the stricter.
+
+        A set gets the mean of its members' measurements, which chance lifts no further than one member's,
+        so the same nulls hold. Its mean vector would not do: that lies nearer to every look-alike.
+        """
+        each = [self._features(member, targets) for member in members]
+        features = {name: np.mean([own[name] for own in each], axis=0) for name in each[0]}
         if observer:
             observer(BY_DISTANCE, targets, features)
-        pairs = chances(len(sequence), self.database.lengths[targets])
-        evidence = self.scorers[BY_DISTANCE].evidence(features, pairs)
+        length = round(np.mean([len(member.sequence) for member in members]))
+        evidence = self.scorers[BY_DISTANCE].evidence(
+            features, chances(length, self.database.lengths[targets])
+        )
         if self.decoys:
-            evidence = np.minimum(evidence, -self.decoys.log_pvalues(statistics, len(sequence)))
+            evidence = np.minimum(evidence, -self.decoys.log_pvalues(np.exp(features["nearness"]), length))
         return evidence
 
-    def _nearest(self, sequence: str, query: Embedding, observer: Observer | None) -> dict[int, float]:
+    def _nearest(self, query: Query, pooled: Embedding, observer: Observer | None) -> dict[int, float]:
         """Targets and their evidence. Twice as many are fetched while the far half still holds hits."""
         assert self.index.neighbours
-        nearness, count = Nearness(query, self.model), CANDIDATES
+        members = self._members(query)
+        count = CANDIDATES
         while True:
-            targets = self.index.neighbours.nearest(query.windows, count).targets
-            evidence = self._evidence(sequence, nearness, targets, observer)
+            targets = self.index.neighbours.nearest(pooled.windows, count).targets
+            evidence = self._evidence(members, targets, observer)
             if count >= len(self.database) or (evidence[count // 2 :] < np.log(len(self.database))).all():
                 return dict(zip(targets.tolist(), evidence.tolist(), strict=True))
             count *= 2
@@ -69,12 +101,14 @@ class DistanceRanker:
         )
 
     def measure(self, query: Query, numbers: np.ndarray, observer: Observer) -> None:
-        self._evidence(query.protein.sequence, Nearness(self._pooled(query), self.model), numbers, observer)
+        self._evidence(self._members(query), numbers, observer)
 
     def rank(self, query: Query, options: Options, observer: Observer | None = None) -> Ranking:
         """There is one round, whatever the effort and the number of iterations."""
-        kind, sequence, embedding = self.model.kind, query.protein.sequence, self._pooled(query)
-        evidence = self._nearest(sequence, embedding, observer) if len(embedding.windows) else {}
+        kind = self.model.kind
+        sequence = query.protein.sequence
+        embedding = self._pooled(query)
+        evidence = self._nearest(query, embedding, observer) if len(embedding.windows) else {}
         for region in close_homologs(sequence, self.scanner):
             evidence[region.target] = max(region.evidence, evidence.get(region.target, -np.inf))
         worth = variety(sequence) if kind.takes_regions else 1

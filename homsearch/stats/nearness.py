@@ -22,7 +22,9 @@ def variety(sequence: str) -> float:
 
 class Nearness:
     def __init__(self, query: Embedding, model: Model) -> None:
-        self.windows, self.metric, self.level = query.windows, model.kind.metric, RANDOM_L1
+        self.windows = query.windows
+        self.metric = model.kind.metric
+        self.level = RANDOM_L1
         if (panel := model.weights.get("null.windows")) is not None:
             self.level = np.sort(self.distances(panel))[PANEL_RANKS].mean()
 

@@ -19,7 +19,7 @@ WEIGHED = {
     BY_LETTERS: _LETTERS,
     BY_PREDICTION: _LETTERS | {"predicted": 1, "reversed predicted": -1},
     BY_VECTORS: _LETTERS | {"contrast": 1},
-    BY_DISTANCE: {"nearness": 1, "query length": 0},
+    BY_DISTANCE: {"nearness": 1, "letters": 1, "reversed letters": -1, "query length": 0},
 }
 MARGIN = 3  # On the null that a model without a calibration file holds.
 
