@@ -12,7 +12,7 @@ from common import arguments, index_of, show
 from motifs import KINDS
 
 from homsearch.engine.searcher import Searcher
-from homsearch.interpret.features import CPU, Features
+from homsearch.interpret.features import Features
 from homsearch.interpret.mutations import changes
 from homsearch.io.labels import parse_label
 from homsearch.io.queries import HomologSet
@@ -47,7 +47,7 @@ def through(network, sequences, space):
 
 
 def baselines(sequences):
-    trunk = Trunk(TRUNKS["35M"].folder(), [12]).use(best_precision(CPU))
+    trunk = Trunk(TRUNKS["35M"].folder(), [12]).use(best_precision(torch.device("cpu")))
 
     def pooled(part):
         pieces = [tokenise(sequence[:MAX_PIECE]) for sequence in part]

@@ -134,6 +134,33 @@ def neighbours(
 
 
 @interpret.command(cls=Command)
+def classifier(
+    regions: File,
+    labels: Groups,
+    model: ModelName = REGION_MODEL,
+    plot: Plot = None,
+    output: Output = None,
+    force: Overwrite = False,
+) -> None:
+    """Test how well the features predict each label, and name those that do."""
+    _tabulate("classifiers", output, force, regions, labels, model=model, plot=plot)
+
+
+@interpret.command(cls=Command)
+def predict(
+    regions: File,
+    labels: Groups,
+    new: Annotated[Path, Argument(help="The regions to predict labels for.")],
+    model: ModelName = REGION_MODEL,
+    plot: Plot = None,
+    output: Output = None,
+    force: Overwrite = False,
+) -> None:
+    """Learn labels from some regions, and give their probabilities for new ones."""
+    _tabulate("predict_labels", output, force, regions, labels, new, model=model, plot=plot)
+
+
+@interpret.command(cls=Command)
 def features(
     regions: File,
     model: ModelName = REGION_MODEL,

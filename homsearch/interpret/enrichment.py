@@ -14,6 +14,7 @@ from homsearch.io.tables import MISSING, Rows, read_rows
 from homsearch.options import REGION_MODEL
 from homsearch.report.figures import Plot, drawing
 from homsearch.runtime.errors import InputError
+from homsearch.runtime.openmp import load_faiss
 
 FEWEST = 3  # Regions with a label, and without it.
 MOST_DRAWN = 25
@@ -22,6 +23,11 @@ FIGURE_SIZE = (9, 6)
 
 def _protein(region: Protein) -> str:
     return re.sub(r"/\d+-\d+$", "", region.id)
+
+
+def owners_of(regions: Sequence[Protein]) -> np.ndarray:
+    """The number of each region's protein."""
+    return np.unique(list(map(_protein, regions)), return_inverse=True)[1]
 
 
 def read_groups(source: Source, regions: Sequence[Protein]) -> dict[str, np.ndarray]:
@@ -96,6 +102,16 @@ def enriched_features(
         return _finished(rows, "t", figure, ("label", "feature"))
 
 
+def _nearest_elsewhere(vectors: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Each region's nearest neighbour by cosine, among the regions of other proteins."""
+    if not owners.any():
+        raise InputError("these regions are all of one protein, so none has a neighbour in another")
+    faiss = load_faiss()
+    units = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    _, near = faiss.knn(units, units, int(np.bincount(owners).max()) + 1, faiss.METRIC_INNER_PRODUCT)
+    return near[np.arange(len(near)), (owners[near] != owners[:, None]).argmax(1)]
+
+
 def neighbour_enrichment(
     regions: Sources, labels: Source, *, model: str | Path = REGION_MODEL, plot: Plot = None
 ) -> Rows:
@@ -107,13 +123,7 @@ def neighbour_enrichment(
         listed = list(read_proteins(regions))
         rows = Rows()
         groups = read_groups(labels, listed)
-        vectors = Features(model).zscores(listed)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        owners = np.unique(list(map(_protein, listed)), return_inverse=True)[1]
-        parts = np.array_split(np.arange(len(listed)), 1 + len(listed) // 1000)
-        nearest = np.concatenate(
-            [(vectors[p] @ vectors.T - 3 * (owners[p, None] == owners)).argmax(1) for p in parts]
-        )
+        nearest = _nearest_elsewhere(Features(model).zscores(listed), owners_of(listed))
         for label, inside in groups.items():
             size = int(inside.sum())
             shared = int(inside[nearest[inside]].sum())

@@ -9,7 +9,7 @@ import torch
 from homsearch.io.sequences import Protein, Sources, as_list, read_proteins
 from homsearch.io.tables import Rows
 from homsearch.models.idr.encoder import describe, load_network, standardise
-from homsearch.models.idr.networks import CHANNELS, FIELD, Regions, letters
+from homsearch.models.idr.networks import CHANNELS, FIELD, Regions, letters, sources
 from homsearch.models.model import load_model
 from homsearch.options import REGION_MODEL, TOP_FEATURES
 from homsearch.report.figures import Plot, drawing
@@ -18,7 +18,6 @@ from homsearch.workflows.maps import umap
 
 NAMES = [f"{kind}{channel}" for kind in ("max", "avg") for channel in range(CHANNELS)]
 MOST_DRAWN = 12
-CPU = torch.device("cpu")
 
 
 def feature_number(name: str) -> int:
@@ -47,14 +46,28 @@ class Features:
     def zscores(self, regions: Sequence[Protein]) -> np.ndarray:
         return standardise(self.values(regions), self.model, "features")
 
+    def read(self, region: Protein) -> np.ndarray:
+        """Which of the region's residues stands at each place of the network's input."""
+        length = len(Regions.trimmed(region.sequence))
+        residues = sources(np.array([length]))[0] + len(region.sequence) - length
+        return residues if self.network.repeats else residues[:length]
+
+    def activations(self, tokens: np.ndarray, channel: int) -> np.ndarray:
+        """A channel's activation at each of the tokens, which may have several rows."""
+        rows = torch.from_numpy(tokens.reshape(-1, tokens.shape[-1]))
+        return (
+            self.network.target.activations(rows, slice(channel, channel + 1)).numpy().reshape(tokens.shape)
+        )
+
     def of_input(self, region: Protein, channel: int) -> np.ndarray:
         """A channel's activation at each place of the network's input."""
-        tokens = Regions.of([region.sequence], CPU).tokens
-        return self.network.target.activations(tokens, slice(channel, channel + 1)).numpy().ravel()
+        return self.activations(letters(region.sequence)[self.read(region)], channel)
 
-    def along(self, sequence: str) -> np.ndarray:
-        """(channels, residues), from the sequence as it is: neither repeated nor cut."""
-        return self.network.target.activations(torch.from_numpy(letters(sequence))[None])[0].numpy()
+    def along(self, region: Protein, channel: int) -> np.ndarray:
+        """A channel's activation at each residue: the highest of its repeats, or NaN if it is not read."""
+        trace = np.full(len(region.sequence), np.nan)
+        np.fmax.at(trace, self.read(region), self.of_input(region, channel))
+        return trace
 
 
 def top_features(
@@ -75,13 +88,17 @@ def top_features(
     shown = min(len(listed), MOST_DRAWN)
     with drawing(plot, (10, 2.2 * shown), regions) as figure:
         for k, (region, scores) in enumerate(zip(listed, features.zscores(listed), strict=True)):
-            along = features.along(region.sequence)
             axes = figure.add_subplot(shown, 1, k + 1) if figure and k < shown else None
             for number in np.argsort(-scores)[:count].tolist():
-                trace = along[number % CHANNELS]
+                trace = features.along(region, number % CHANNELS)
                 name = NAMES[number]
                 rows.append(
-                    {"region": region.id, "feature": name, "z": scores[number], "peak": trace.argmax() + 1}
+                    {
+                        "region": region.id,
+                        "feature": name,
+                        "z": scores[number],
+                        "peak": np.nanargmax(trace) + 1,
+                    }
                 )
                 if axes:
                     axes.plot(1 + np.arange(len(trace)), trace, label=f"{name}, z = {scores[number]:.1f}")
@@ -101,14 +118,15 @@ def smooth(trace: np.ndarray) -> np.ndarray:
 def residue_profile(
     regions: Sources, feature: str, *, model: str | Path = REGION_MODEL, plot: Plot = None
 ) -> Rows:
-    """A feature's activation at each residue, as it is and smoothed."""
+    """A feature's activation at each residue, as it is and smoothed. The whole region is read, once."""
     regions = as_list(regions)
     features = Features(model)
     channel = feature_number(feature) % CHANNELS
     rows = Rows()
     with drawing(plot, inputs=regions) as figure:
         for k, region in enumerate(read_proteins(regions)):
-            smoothed = smooth(trace := features.along(region.sequence)[channel])
+            trace = features.activations(letters(region.sequence), channel)
+            smoothed = smooth(trace)
             rows += [
                 {"region": region.id, "position": i + 1, "residue": letter, "activation": a, "smoothed": s}
                 for i, (letter, a, s) in enumerate(zip(region.sequence, trace, smoothed, strict=True))

@@ -9,7 +9,7 @@ from homsearch.interpret.drawing import draw_letters
 from homsearch.interpret.features import Features, feature_number, one_protein
 from homsearch.io.sequences import AMINO_ACIDS, Protein, Sources, as_list
 from homsearch.io.tables import Rows
-from homsearch.models.idr.networks import CHANNELS, FIELD, LENGTH, UNKNOWN, Regions, letters, pool, sources
+from homsearch.models.idr.networks import CHANNELS, FIELD, UNKNOWN, letters, pool
 from homsearch.options import REGION_MODEL
 from homsearch.report.figures import Plot, drawing
 
@@ -21,31 +21,28 @@ PLACES_AT_ONCE = 16
 def changes(features: Features, region: Protein, number: int) -> np.ndarray:
     """Mutant less wild type, (residues, amino acids). Only the window around each mutation is computed."""
     channel = number % CHANNELS
-    sequence = Regions.trimmed(region.sequence)
-    residues = sources(np.array([len(sequence)]))[0]
+    residues = features.read(region)
+    length = len(residues)
+    width = min(WINDOW, length)
     wild = features.of_input(region, channel)
     seen, rows = np.unique(residues, return_inverse=True)
     traces = np.tile(wild, (len(seen), UNKNOWN, 1))
-    tokens = letters(sequence)[residues]
-    for places in np.arange(LENGTH).reshape(-1, PLACES_AT_ONCE):
+    tokens = letters(region.sequence)[residues]
+    for places in np.split(np.arange(length), range(PLACES_AT_ONCE, length, PLACES_AT_ONCE)):
         # At the input's ends a window stops short, so that it meets the same zero padding.
-        windows = (places - 2 * REACH).clip(0, LENGTH - WINDOW)[:, None] + np.arange(WINDOW)
-        copies = residues[windows] == residues[places, None]  # A short region repeats, mutation and all.
+        windows = (places - 2 * REACH).clip(0, length - width)[:, None] + np.arange(width)
+        copies = residues[windows] == residues[places, None]  # A repeated region repeats its mutation too.
         mutants = np.where(copies[:, None], np.arange(UNKNOWN)[:, None], tokens[windows][:, None])
-        batch = torch.from_numpy(mutants.reshape(-1, WINDOW))
-        new = (
-            features.network.target.activations(batch, slice(channel, channel + 1))
-            .reshape(mutants.shape)
-            .numpy()
-        )
-        for place, window, values in zip(places, windows, new, strict=True):
+        for place, window, values in zip(
+            places, windows, features.activations(mutants, channel), strict=True
+        ):
             near = np.abs(window - place) <= REACH
             traces[rows[place]][:, window[near]] = values[:, near]
     before, after = (
-        pool(torch.from_numpy(t.reshape(-1, 1, LENGTH)))[:, number // CHANNELS] for t in (wild, traces)
+        pool(torch.from_numpy(t.reshape(-1, 1, length)))[:, number // CHANNELS] for t in (wild, traces)
     )
     out = np.zeros((len(region.sequence), UNKNOWN), np.float32)
-    out[seen + len(region.sequence) - len(sequence)] = (after - before).reshape(-1, UNKNOWN).numpy()
+    out[seen] = (after - before).reshape(-1, UNKNOWN).numpy()
     return out
 
 

@@ -19,6 +19,7 @@ def load_network(model: Model) -> RegionNetwork:
     if (name := model.settings["network"]) not in NETWORKS:
         raise ModelError(f"this model's network is {name}; upgrade homsearch to use it")
     network = NETWORKS[name]()
+    network.repeats = model.settings.get("repeats", True)  # Models without this key all did, for features.
     network.load_state_dict(model.tensors("network"))
     return network.eval().requires_grad_(False)
 
@@ -28,14 +29,17 @@ def describe(network: RegionNetwork, sequences: Sequence[str], space: str) -> np
     """Each region's 512 `features`, its `output` as a target, or its output as a `query`."""
     device = next(network.parameters()).device
 
+    reads_once = space == "features" and not network.repeats
+
     def run(part: Sequence[str]) -> Tensor:
         regions = Regions.of(part, device)
         if space == "features":
-            return pool(network.target.activations(regions.tokens))
+            width = regions.lengths[0] if reads_once else None
+            return pool(network.target.activations(regions.tokens[:, :width]))
         return network.as_query(regions) if space == "query" else network(regions)
 
     # One at a time on a CPU: it is no slower, and a region's vector then never depends on its neighbours.
-    size = 1 if device.type == "cpu" else 1024
+    size = 1 if device.type == "cpu" or reads_once else 1024
     return torch.cat([run(sequences[k : k + size]) for k in range(0, len(sequences), size)]).cpu().numpy()
 
 

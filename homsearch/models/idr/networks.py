@@ -115,6 +115,8 @@ class Tower(Convolutions):
 class PaperNetwork(nn.Module):
     """Queries and targets have an encoder each. Calling it encodes targets."""
 
+    repeats = True  # Whether a short region is repeated to fill the input.
+
     def __init__(self) -> None:
         super().__init__()
         self.query, self.target = Tower(), Tower()
@@ -128,6 +130,8 @@ class PaperNetwork(nn.Module):
 
 class SharedNetwork(nn.Module):
     """One encoder for both sides, with unit vectors as output. Length enters only after the features."""
+
+    repeats = True
 
     def __init__(self, target: Convolutions | LightConvolutions | None = None, pooled: int = 2) -> None:
         super().__init__()
@@ -171,6 +175,8 @@ class LightConvolutions(nn.Module):
 
 class OrderedNetwork(SharedNetwork):
     """Also pools where in the region each channel fires: homologs keep that order, though not the spacing."""
+
+    repeats = False
 
     def __init__(self) -> None:
         super().__init__(LightConvolutions(), 1 + WAVES)
