@@ -16,7 +16,7 @@ from homsearch.training.regions import spread
 
 GROUPS = ["idr/fungal_homolog_groups.fa.xz", "idr/more_fungal_groups.fa.xz"]
 LARGEST_GROUP = 70  # Larger groups are mostly paralogs, and take most of the aligning time.
-MOST_IN_SET = {"train": 16, "tiles": 6}  # More sets teach more than more members do.
+MOST_IN_SET = {"train": 16, "tiles": 10}  # More sets teach more than more members do.
 SHORTEST_TILE, LONGEST_TILE = 40, 130
 
 

@@ -11,7 +11,7 @@ import homsearch
 from homsearch.cli.console import Meter
 from homsearch.cli.shared import Device, EffortLevel, Iterations, Overwrite, Threads
 from homsearch.options import DEVICE, EFFORT, FEWEST_HOMOLOGS, ITERATIONS, REDUNDANCY
-from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
+from homsearch.training.settings import REGION_NETWORK, EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def train(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A new folder.")],
     encoder: Annotated[EncoderKind, Option(help="cnn is for disordered regions.")] = TrainSettings.encoder,
-    network: Annotated[Network, Option(help="Of --encoder cnn.")] = TrainSettings.network,
+    network: Annotated[Network | None, Option(help=f"Of --encoder cnn. Default: {REGION_NETWORK}.")] = None,
     start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = str(
         TrainSettings.start
     ),
@@ -102,11 +102,18 @@ def train(
         Tune, Option(help="What learns: the profile head alone, both heads, or the trunk too.")
     ] = TrainSettings.tune,
     rank: Annotated[int, Option(help="Of --tune lora.")] = TrainSettings.rank,
-    steps: Annotated[int | None, Option(help="Default: 300; 80000 for paper, 1500 for shared.")] = None,
-    sets_per_batch: Annotated[int | None, Option(help="Default: 14; 64 for paper, 48 for shared.")] = None,
+    steps: Annotated[
+        int | None, Option(help="Default: 300; 7000 for ordered, 1500 for shared, 80000 for paper.")
+    ] = None,
+    sets_per_batch: Annotated[
+        int | None, Option(help="Default: 14; 64 for ordered and paper, 48 for shared.")
+    ] = None,
     learning_rate: Annotated[
         float | None,
-        Option(help="Default: 0.0003; 0.0015 for a new head, 0.0001 for paper, 0.002 for shared."),
+        Option(
+            help="Default: 0.0003; 0.0015 for a new head, 0.01 for ordered, 0.002 for shared, "
+            "0.0001 for paper."
+        ),
     ] = None,
     trunk_rate: Annotated[float | None, Option(help="Default: 0.0005 for lora, 0.00005 for full.")] = None,
     seed: int = TrainSettings.seed,

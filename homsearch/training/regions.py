@@ -15,9 +15,9 @@ from homsearch.align.blosum import blosum62
 from homsearch.align.profiles import codes
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.io.sets import Member
-from homsearch.models.idr.encoder import RegionEncoder, describe, standardise
+from homsearch.models.idr.encoder import RegionEncoder, describe, load_network, standardise
 from homsearch.models.idr.networks import NETWORKS, RegionNetwork, Regions, letters, sent
-from homsearch.models.model import Model, stored
+from homsearch.models.model import Model, load_model, stored
 from homsearch.runtime.arrays import ranges
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import Stages
@@ -27,11 +27,20 @@ from homsearch.training.precision import autocast
 from homsearch.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
-QUERY_SET, TARGETS = 8, 400
-# For the networks with one encoder. Ends are mostly left as they are, or places would tell little.
-PER_SET, CROPPED, CROPPED_SHARE, MUTATED, OTHER_SOURCES = 4, 0.3, 0.1, 0.1, 0.4
-SHARPNESS, DECAY = 20, 0.15
-PANEL_SIZE, MOST_CALIBRATING = 1000, 4000
+QUERY_SET = 8
+TARGETS = 400
+OTHER_SOURCES = 0.4  # The share of a batch that comes from sources after the first.
+# For the networks with one encoder.
+PER_SET = 4
+CROPPED = 0.3  # The most that a member loses of its length.
+CROPPED_SHARE = 0.5  # Of the members.
+MUTATED = 0.1  # Of the residues.
+PAIR_WEIGHT = 0.5
+SHARPNESS = 20
+DECAY = 0.15
+
+PANEL_SIZE = 1000
+MOST_SCALING = 4000  # Sets that give the mean and deviation of each feature.
 MOST_JUDGED = 10  # Of a held-out set's members.
 
 
@@ -147,14 +156,20 @@ class RegionObjective:
         return {"set": info_nce(scores, own, self._unrelated(sets)[: self.size])}
 
     def shared(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        """Every member must be picked out by the rest of its set."""
+        """Every member must be picked out by the rest of its set, and by each of them alone."""
         sets = self._choose(self.size, rng)
         with autocast(self.device):
             outputs = self.network(self.varied(self.sets.draw(sets, PER_SET, rng), rng))
         grouped = outputs.unflatten(0, (-1, PER_SET))
         rest = F.normalize(grouped.sum(1, keepdim=True) - grouped, dim=2).flatten(0, 1)
         itself = torch.eye(len(outputs), dtype=torch.bool, device=self.device)
-        return {"set": info_nce(SHARPNESS * rest @ outputs.T, itself, self._unrelated(sets.repeat(PER_SET)))}
+        unrelated = self._unrelated(sets.repeat(PER_SET))
+        numbers = torch.arange(len(outputs), device=self.device) // PER_SET
+        homolog = (numbers[:, None] == numbers) & ~itself
+        return {
+            "set": info_nce(SHARPNESS * rest @ outputs.T, itself, unrelated),
+            "pair": PAIR_WEIGHT * info_nce(SHARPNESS * outputs @ outputs.T, homolog, unrelated),
+        }
 
 
 def _refresh_norms(network: RegionNetwork, losses: Callable[[np.random.Generator], object]) -> None:
@@ -171,9 +186,11 @@ def _refresh_norms(network: RegionNetwork, losses: Callable[[np.random.Generator
 
 def _prepare_for_search(model: Model, training: RegionSets, held: RegionSets, device: torch.device) -> None:
     """Add the scale of each space, the better space to search in, and a panel."""
-    rng, encoder, scores = np.random.default_rng(0), RegionEncoder(model, device), {}
+    rng = np.random.default_rng(0)
+    encoder = RegionEncoder(model, device)
+    scores = {}
     sets = rng.permutation(np.flatnonzero(training.sources == 0))
-    sample = [training.sequences[k] for k in training.draw(sets[:MOST_CALIBRATING], 2, rng).T.ravel()]
+    sample = [training.sequences[k] for k in training.draw(sets[:MOST_SCALING], 2, rng).T.ravel()]
     for space in ("features", "output"):
         values = describe(encoder.network, sample, space)
         model.weights |= stored(space, {"mean": values.mean(0), "deviation": values.std(0) + 1e-3})
@@ -184,6 +201,19 @@ def _prepare_for_search(model: Model, training: RegionSets, held: RegionSets, de
     model.settings["space"] = max(scores, key=scores.__getitem__)
     panel = encoder.encode_batch(sample[: min(PANEL_SIZE, len(sets))])
     model.weights["null.windows"] = np.concatenate([region.windows for region in panel])
+
+
+def _first_network(settings: TrainSettings) -> RegionNetwork:
+    """A new one, or with the weights of the model to fine-tune."""
+    network = NETWORKS[settings.network]()
+    if settings.start != TrainSettings.start:
+        start = load_model(settings.start)
+        trained = load_network(start)
+        if type(trained) is not type(network):
+            name = start.settings["network"]
+            raise InputError(f"the network of {settings.start} is {name}; fine-tune it with --network {name}")
+        network.load_state_dict(trained.state_dict())
+    return network
 
 
 def train_regions(
@@ -202,7 +232,7 @@ def train_regions(
     held = RegionSets(held_out, most=MOST_JUDGED)
     if paper and device.type == "cpu":
         log.info("the paper's network takes days on a CPU; --network ordered takes minutes")
-    network = NETWORKS[settings.network]().to(device)
+    network = _first_network(settings).to(device)
     objective = RegionObjective(network, training, settings.batch, device)
     losses = objective.paper if paper else objective.shared
 
@@ -222,6 +252,7 @@ def train_regions(
         progress=progress("training"),
         decay=WEIGHT_DECAY if paper else DECAY,
     )
-    model = Model("cnn", {"network": settings.network}, stored("network", network.state_dict()))
+    config = {"network": settings.network, "repeats": network.repeats}
+    model = Model("cnn", config, stored("network", network.state_dict()))
     _prepare_for_search(model, training, held, device)
     return model, best

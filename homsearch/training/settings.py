@@ -11,6 +11,7 @@ from homsearch.runtime.errors import InputError
 Tune = Literal["profile", "head", "lora", "full"]
 EncoderKind = Literal["esm2", "cnn"]
 Network = Literal["ordered", "shared", "paper"]
+REGION_NETWORK: Network = "ordered"  # The default of `--encoder cnn`.
 # Sets in a batch, the learning rate, and steps.
 _USUAL = {
     "paper": (64, 1e-4, 80_000),
@@ -19,7 +20,7 @@ _USUAL = {
     "new head": (14, 1.5e-3, 300),
     "trained head": (14, 3e-4, 300),
 }
-_LANGUAGE_ONLY = ("start", "trunk", "tune", "background", "states", "alignments", "teacher")
+_LANGUAGE_ONLY = ("trunk", "tune", "background", "states", "alignments", "teacher")
 
 
 @dataclass(frozen=True)

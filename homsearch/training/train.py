@@ -25,7 +25,7 @@ from homsearch.training.calibrating import fit_calibration, named_apart
 from homsearch.training.holdout import hold_out
 from homsearch.training.language import train_language
 from homsearch.training.regions import train_regions
-from homsearch.training.settings import EncoderKind, Network, TrainSettings, Tune
+from homsearch.training.settings import REGION_NETWORK, EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
 FEWEST_FOLDS = 20  # Fewer leave too little for a panel and for held-out unrelated pairs.
@@ -103,7 +103,7 @@ def train(
     output: str | Path,
     *,
     encoder: EncoderKind = TrainSettings.encoder,
-    network: Network = TrainSettings.network,
+    network: Network | None = None,
     start: str | Path = TrainSettings.start,
     trunk: str | None = None,
     layers: Sequence[int] = (),
@@ -135,6 +135,7 @@ def train(
         InputError: If the sets or an option cannot be used, or `output` holds something else.
         OutputError: If `output` cannot be written, or lies in an index or a model.
     """
+    network = network or (REGION_NETWORK if encoder == "cnn" else TrainSettings.network)
     settings = TrainSettings(
         encoder=encoder, network=network, start=start, trunk=trunk, layers=layers, tune=tune, rank=rank,
         steps=steps, sets_per_batch=sets_per_batch, learning_rate=learning_rate, trunk_rate=trunk_rate,

@@ -14,7 +14,8 @@ from homsearch.io.sets import Member
 from homsearch.io.spans import Span, read_spans
 from homsearch.models.idr.networks import NETWORKS, PaperNetwork, Regions, letters
 from homsearch.runtime.errors import InputError
-from homsearch.training.regions import RegionObjective, RegionSets
+from homsearch.training.regions import RegionObjective, RegionSets, _first_network
+from homsearch.training.settings import TrainSettings
 from homsearch.workflows.homolog_sets import distances, thin
 
 KINDS = {"acidic": "DDEEDESGA", "rg": "RGGRGGYFS", "glutamine": "QQQQNPHA", "serine": "SSTTSTAVP"}
@@ -61,6 +62,13 @@ def test_a_region_or_a_set_finds_its_homolog_without_an_alignment(regions, tmp_p
     assert row.split("\t") == [target.id, "NA", "NA", "NA", "NA"]
     assert '"qstart": null' in run(*words, "--format", "json").stdout
     assert "no alignment" in run(*words, "--format", "pairwise", ok=False).stderr
+
+
+def test_a_set_is_no_surer_of_a_look_alike_than_its_members_are(regions):
+    members = [Protein(f"h{k}", made_up(KINDS["acidic"], 60, 200 + k)) for k in range(8)]
+    alone = [result.hits[0].score for result in homsearch.query(members, index=regions, qvalue=1)]
+    (together,) = homsearch.query(members, index=regions, as_set=True, qvalue=1)
+    assert together.hits[0].score <= np.median(alone)
 
 
 def test_regions_of_few_letters_are_not_significant_for_their_kind_alone(regions):
@@ -176,15 +184,38 @@ def test_sets_of_one_group_are_not_each_others_negatives(name):
     assert loss(np.random.default_rng(0))["set"] == 0
 
 
+def test_fine_tuning_starts_from_the_models_weights():
+    first = _first_network(TrainSettings(encoder="cnn", network="ordered", start="idr"))
+    assert (
+        torch.equal(first.out.weight, Features("idr").network.out.weight) and first.out.weight.requires_grad
+    )
+
+
 def test_a_misplaced_option_names_the_cause(tmp_path):
+    with pytest.raises(InputError, match="with --network shared"):
+        homsearch.train(DATA / "sets.fa", tmp_path / "model", encoder="cnn", start="idr-1")
     with pytest.raises(InputError, match="for language models"):
         homsearch.train(DATA / "sets.fa", tmp_path / "model", encoder="cnn", tune="lora")
 
 
+@pytest.fixture(params=["repeated", "read once"])
+def features(request):
+    features = Features("idr")
+    features.network.repeats = request.param == "repeated"
+    return features
+
+
+@pytest.mark.parametrize("length", [4, 40, 300])
+def test_a_features_peak_is_where_its_value_comes_from(features, length):
+    region = Protein("r", "M" + made_up("SPEGKRDQTF", length, length))
+    peaks = [np.nanmax(features.along(region, channel)) for channel in range(0, 256, 16)]
+    assert peaks == pytest.approx(features.values([region])[0, :256:16], abs=1e-4)
+
+
 @pytest.mark.parametrize("length", [4, 40, 270])
 @pytest.mark.parametrize("feature", ["max", "avg"])
-def test_a_mutation_map_equals_running_each_mutant(length, feature):
-    features, sequence = Features("idr"), "M" + made_up("SPEGKRDQTF", length, length)
+def test_a_mutation_map_equals_running_each_mutant(features, length, feature):
+    sequence = "M" + made_up("SPEGKRDQTF", length, length)
     wild = features.values([Protein("w", sequence)])[0]
     number = int(wild[:256].argmax()) + 256 * (feature == "avg")
     cells = [(i, a) for i in (1, 2, min(length, 127), length // 2, length) for a in (0, 2, 18)]
@@ -207,6 +238,26 @@ def test_an_enriched_feature_has_its_groups_logo(tmp_path):
     mixed = Protein("mixed", REGIONS[40].sequence + REGIONS[5].sequence)
     profile = interpret.residue_profile(mixed, best["feature"], plot=tmp_path / "p.svg")
     assert max(profile, key=lambda row: row["smoothed"])["position"] > len(REGIONS[40].sequence)
+
+
+def test_a_classifier_learns_a_label_but_not_a_random_one(tmp_path, caplog):
+    lucky = np.random.default_rng(0).permutation(len(REGIONS))[:30]
+    rows = [f"{r.id},acidic" for r in REGIONS[:15]] + [f"{REGIONS[k].id},random" for k in lucky]
+    (labels := tmp_path / "labels.csv").write_text("\n".join(rows + [f"rg{k},rare" for k in range(3)]))
+    acidic, random = interpret.classifiers(REGIONS, labels, plot=tmp_path / "auc.svg")
+    assert (acidic["label"], acidic["auc"]) == ("acidic", 1) and random["auc"] < 0.7
+    assert acidic["features"] and "left out rare" in caplog.text
+    new = [Protein(kind, made_up(KINDS[kind], 50, 99)) for kind in ("acidic", "rg")]
+    yes, no, *_ = interpret.predict_labels(REGIONS, labels, new, plot=tmp_path / "p.svg")
+    assert yes["probability"] > 0.5 > no["probability"]
+
+
+def test_regions_of_one_protein_do_not_vouch_for_each_other(tmp_path):
+    twins = [Protein(f"{r.id}/{k}-99", r.sequence) for r in REGIONS for k in (1, 2)]
+    lucky = np.random.default_rng(0).permutation(len(REGIONS))[:30]
+    (labels := tmp_path / "labels.txt").write_text("\n".join(REGIONS[k].id for k in lucky))
+    assert interpret.classifiers(twins, labels)[0]["auc"] < 0.7
+    assert interpret.neighbour_enrichment(twins, labels)[0]["enrichment"] < 1.5
 
 
 def test_the_commands_write_tables_and_figures(tmp_path):
