@@ -15,6 +15,7 @@ from families import held_out, read_domains
 from peers import PEERS
 
 import homsearch
+from homsearch import Protein
 from homsearch.io.headers import parse_header
 from homsearch.io.sequences import read_proteins
 
@@ -196,6 +197,7 @@ def speed(args):
             for one in read_proteins(args.swissprot)
         )
         homsearch.build_index(named, index=folder, model=args.model, vectors=False)
+    homsearch.annotate(Protein("orphan", "MWHCYNRCMWPHYWCNRMHW"), database=folder)  # Compiles the kernels.
     (folder / "vectors.sqlite").unlink(missing_ok=True)
     database = args.work / "swissprot.fa"
     if not database.exists():

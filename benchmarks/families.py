@@ -3,6 +3,7 @@
 import csv
 import gzip
 import subprocess
+import tempfile
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -226,7 +227,34 @@ def enrich(args):
     show("ROC1, Wilcoxon", p=wilcoxon(enriched, alone, "roc1"))
 
 
-CHECKS = {check.__name__: check for check in (library, both_sides, enrich)}
+def jackhmmer(args):
+    """The same help for a peer: its profile after three rounds on Swiss-Prot searches SCOPe40."""
+    database = write_fasta(args.work / "scope.fa", read_proteins(args.database))
+    table = args.work / "jackhmmer.tbl"
+    hits = {}
+    for protein in list(read_proteins(args.queries))[:: args.every]:
+        with tempfile.TemporaryDirectory() as scratch:
+            sequence = write_fasta(Path(scratch, "query.fa"), [protein])
+            # A checkpoint is the profile that a round starts with.
+            rounds = "-N", 4, "--chkhmm", Path(scratch, "round")
+            call("jackhmmer", "--cpu", THREADS, "--noali", *rounds, sequence, args.swissprot)
+            call(
+                "hmmsearch",
+                "--max",
+                "-E",
+                100,
+                "--tblout",
+                table,
+                max(Path(scratch).glob("round-*")),
+                database,
+            )
+        rows = [line.split() for line in table.read_text().splitlines() if not line.startswith("#")]
+        hits[protein.id] = Ranked([row[0] for row in rows], np.array([float(row[4]) for row in rows]))
+    labels = read_labels(list(read_proteins(args.database)), args.database)
+    show("jackhmmer on Swiss-Prot", queries=len(hits), **Judgement(hits, list(hits), labels).summary())
+
+
+CHECKS = {check.__name__: check for check in (library, both_sides, enrich, jackhmmer)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS)

@@ -141,6 +141,8 @@ def write_index(
             log.info("it keeps its vectors; --force drops them")
         return
     job.refuse_another_index(build, force)
+    if old and old.enriched_from and not job.enrichment:
+        log.warning("%s is enriched now, and the new index will not be unless you give --enrich", folder)
     embeds = _wants_vectors(folder, build, model, spool.residues) if vectors is None else vectors
     writer = model and job.writer(model, compact, embeds=embeds)  # A failed download leaves no folder.
     with writing(folder):

@@ -18,6 +18,7 @@ from homsearch.io.sequences import as_list
 from homsearch.options import DEVICE
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.parallel import thread_count
+from homsearch.runtime.places import DATABASE_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def _enriched_from(parts: Sequence[Part], folder: Path) -> dict[str, str]:
     if 0 < len(plain) < len(parts):
         log.warning("%s is not enriched, and its proteins keep the vectors that they have", plain[0])
     return {
-        place_from(folder, place_within(part.folder, place)): digest
+        place if place in DATABASE_NAMES else place_from(folder, place_within(part.folder, place)): digest
         for part in parts
         for place, digest in part.manifest.enriched_from.items()
     }

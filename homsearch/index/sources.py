@@ -13,7 +13,7 @@ from pathlib import Path
 from homsearch.index.manifest import SOURCES, Manifest
 from homsearch.runtime.errors import BadIndexError
 from homsearch.runtime.files import file_checksum, replacing
-from homsearch.runtime.places import DATABASE_NAMES
+from homsearch.runtime.places import DATABASE_NAMES, named_index
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def _place_of(folder: Path) -> int:
 
 def place_from(folder: Path, place: str | Path) -> str:
     """A database's name, or a path as seen from an index's folder, so that the two can move together."""
-    is_name = str(place) in DATABASE_NAMES and not os.path.exists(place)
+    is_name = named_index(place) != Path(place)
     return (
         str(place)
         if is_name
@@ -65,34 +65,47 @@ class SourceFiles:
         self._origin = manifest.origin
         self._added_to = not manifest.inputs.startswith(f"{manifest.origin}-")
         self._files: list[Fingerprint | None] = []  # None stands for a pipe, or proteins from Python.
+        self._tables: list[Fingerprint] = []  # Of annotations.
         self._place = _place_of(folder)
         with suppress(OSError, ValueError, LookupError, TypeError):
             content = json.loads((folder / SOURCES).read_bytes())
             if content["origin"] == self._origin:
                 self._place = content["place"]
                 self._files = [file and Fingerprint(**file) for file in content["files"]]
+                self._tables = [Fingerprint(**file) for file in content.get("tables", ())]
 
     def _path(self, file: Fingerprint) -> Path:
         return Path(os.path.normpath(self.folder.resolve() / file.path))
 
     def _save(self) -> None:
-        files = [file and asdict(file) for file in self._files]
+        content = {
+            "origin": self._origin,
+            "place": self._place,
+            "files": [file and asdict(file) for file in self._files],
+            "tables": [asdict(file) for file in self._tables],
+        }
         with suppress(OSError), replacing(self.folder / SOURCES) as path:
-            path.write_text(
-                json.dumps({"origin": self._origin, "place": self._place, "files": files}, indent=1)
-            )
+            path.write_text(json.dumps(content, indent=1))
 
     def record(self, files: Iterable[Fingerprint | None]) -> None:
         self._files = list(dict.fromkeys(files))
         self._place = _place_of(self.folder)
         self._save()
 
+    def record_table(self, table: Fingerprint | None, *, replaces: bool) -> None:
+        """A table of annotations, in place of the earlier ones or beside them."""
+        earlier = [] if replaces else [file for file in self._tables if not table or file.path != table.path]
+        self._tables = [*earlier, table] if table else earlier
+        self._save()
+
     def refresh(self, files: Iterable[Fingerprint | None]) -> None:
         """Accept the present content of those files that are on record."""
         newer = {file.path: file for file in files if file}
         refreshed = [file and newer.get(file.path, file) for file in self._files]
-        if refreshed != self._files:
+        tables = [newer.get(file.path, file) for file in self._tables]
+        if (refreshed, tables) != (self._files, self._tables):
             self._files = refreshed
+            self._tables = tables
             self._save()
 
     def _is_same(self, file: Fingerprint) -> bool | None:
@@ -112,10 +125,11 @@ class SourceFiles:
 
     @property
     def paths(self) -> list[Path]:
-        return [self._path(file) for file in self._files if file]
+        return [self._path(file) for file in (*self._files, *self._tables) if file]
 
     def changed(self) -> list[Path]:
-        return [self._path(file) for file in self._files if file and self._is_same(file) is False]
+        files = (*self._files, *self._tables)
+        return [self._path(file) for file in files if file and self._is_same(file) is False]
 
     def hold_every_protein(self) -> bool:
         """Whether the index could be built again from these files."""
@@ -129,7 +143,8 @@ class SourceFiles:
                 log.warning("%s; this copy of the index holds the proteins as they were", cause)
                 continue
             add = shlex.join(["homsearch", "add", str(path), "--index", str(self.folder)])
-            raise BadIndexError(
-                f"{cause}; build it again with --force, take in new and corrected records with `{add}`, "
-                f"or delete {self.folder / SOURCES} to search it as it is"
-            )
+            remedy = f"build it again with --force, take in new and corrected records with `{add}`"
+            if path in map(self._path, self._tables):
+                words = "homsearch", "build-index", str(self.folder), "--annotations", str(path)
+                remedy = f"read it again with `{shlex.join(words)}`"
+            raise BadIndexError(f"{cause}; {remedy}, or delete {self.folder / SOURCES} to search it as it is")

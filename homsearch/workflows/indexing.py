@@ -113,9 +113,10 @@ def _held(index: Index) -> Iterable[Protein]:
     return (protein for shard in index.database.shards for protein in shard.proteins())
 
 
-def _annotate(folder: Path, annotations: Annotations) -> None:
+def _annotate(folder: Path, annotations: Annotations, table: Fingerprint | None) -> None:
     with writing(folder):
         set_annotations(folder, annotations)
+        SourceFiles(folder, read_manifest(folder)).record_table(table, replaces=True)
     log.info("%d protein(s) have the columns %s", len(annotations.rows), ", ".join(annotations.columns))
 
 
@@ -189,6 +190,7 @@ def build_index(
         enrich = None
     _check_options(loaded, settings, vectors, compact, bool(enrich), job)
     vectors = True if enrich else vectors
+    table = fingerprint(annotations, folder)
     if in_place:
         elsewhere = index and Path(index).resolve() != folder.resolve()
         same_model = loaded and loaded.checksum == read_manifest(folder).model_checksum
@@ -199,7 +201,7 @@ def build_index(
                 "own model. For anything else, give the FASTA"
             )
         if annotations:
-            _annotate(folder, read_annotations(annotations, _held(Index(folder))))
+            _annotate(folder, read_annotations(annotations, _held(Index(folder))), table)
         if vectors:
             lacks_vectors = not read_manifest(folder).has_vectors
             complete(_enriching(job, enrich or (_enriched_from(folder) if lacks_vectors else None)), compact)
@@ -212,7 +214,7 @@ def build_index(
         given = read_annotations(annotations, spool) if annotations else None  # Fails before the long work.
         write_index(job, spool, skipped, loaded, settings, vectors=vectors, compact=compact, force=force)
     if given:
-        _annotate(folder, given)
+        _annotate(folder, given, table)
     built = job.opened()
     if built.manifest.origin == spool.digest:  # Else another build has just replaced it.
         SourceFiles(folder, built.manifest).record(files)
@@ -258,6 +260,7 @@ def add_to_index(
         )
     job = _enriching(job, enrich or _enriched_from(folder))
     files = _fingerprints([*listed, regions], folder)
+    table = fingerprint(annotations, folder)
     with writing(folder):
         old = Index(folder)
         additions = Additions(old.database)
@@ -273,7 +276,10 @@ def add_to_index(
                 append(job, old, spool, additions.outdated(), skipped, given)
             elif annotations:
                 set_annotations(folder, joint_annotations([old.parts[0].annotations]).updated(given))
-        SourceFiles(folder, old.manifest).refresh(files)
+        recorded = SourceFiles(folder, old.manifest)
+        recorded.refresh(files)
+        if table:
+            recorded.record_table(table, replaces=False)
     return job.opened()
 
 

@@ -134,3 +134,18 @@ def test_a_new_table_replaces_the_old_one_and_no_shard(annotated, tmp_path):
     assert "damaged" in homsearch.info(folder).problems[0]
     with pytest.raises(BadIndexError, match="damaged"):
         list(homsearch.query(ACP, index=folder))
+
+
+def test_the_table_is_watched_and_spared_like_the_fasta(tmp_path):
+    folder = build([ACP, UBIQUITIN], tmp_path / "a", None, vectors=False).folder
+    table = tmp_path / "table.csv"
+    table.write_text("id,note\nu,first\n")
+    homsearch.build_index(folder, annotations=table)
+    with pytest.raises(homsearch.OutputError):
+        homsearch.write_results(homsearch.query(ACP, index=folder), table)
+    table.write_text("id,note\nu,second\n")
+    with pytest.raises(BadIndexError, match="--annotations"):
+        homsearch.query(ACP, index=folder)
+    homsearch.add_to_index(UBIQUITIN, index=folder, annotations=table)
+    assert not homsearch.info(folder).changed_sources
+    assert cells(homsearch.Index(folder)) == [{"note": None}, {"note": "second"}]
