@@ -19,7 +19,9 @@ from homsearch.io.queries import HomologSet
 from homsearch.io.sequences import Protein, open_text, read_proteins
 from homsearch.io.sets import read_source
 from homsearch.models.esm.checkpoints import TRUNKS
-from homsearch.models.esm.trunk import MAX_PIECE, Trunk, best_precision, tokenise
+from homsearch.models.esm.network import MAX_PIECE, tokenise
+from homsearch.models.esm.precision import best_precision
+from homsearch.models.esm.trunk import Trunk
 from homsearch.models.idr.encoder import describe
 from homsearch.models.idr.finding import predict
 from homsearch.models.idr.networks import UNKNOWN, PaperNetwork, letters

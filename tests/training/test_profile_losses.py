@@ -4,7 +4,7 @@ from conftest import DATA
 
 from homsearch.align.profiles import STANDARD, codes
 from homsearch.io.sets import read_sets
-from homsearch.models.esm.trunk import tokenise
+from homsearch.models.esm.network import tokenise
 from homsearch.training.batches import Batch, Sampler
 from homsearch.training.examples import make_examples
 from homsearch.training.objective import Encoded

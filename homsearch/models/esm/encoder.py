@@ -13,7 +13,6 @@ from homsearch.models.embedding import Embedding
 from homsearch.models.esm.checkpoints import TrunkSource
 from homsearch.models.esm.head import Head
 from homsearch.models.esm.network import HEAD_PRODUCTS, PROFILE_PRODUCTS
-from homsearch.models.esm.pieces import PIECE as PIECE
 from homsearch.models.esm.pieces import Pieces
 from homsearch.models.esm.precision import Precision, best_precision
 from homsearch.models.esm.profile_head import ProfileHead

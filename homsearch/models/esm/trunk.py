@@ -8,11 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from homsearch.models.esm import cpu_ops, torch_ops, weights
-from homsearch.models.esm.network import MAX_PIECE as MAX_PIECE
 from homsearch.models.esm.network import PRODUCTS, run_layer, run_trunk
 from homsearch.models.esm.network import tokenise as tokenise
 from homsearch.models.esm.precision import Precision
-from homsearch.models.esm.precision import best_precision as best_precision
 
 
 class Layer(nn.Module):
