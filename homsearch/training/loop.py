@@ -11,6 +11,8 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from homsearch.runtime.errors import InputError
 from homsearch.runtime.files import replacing
@@ -32,6 +34,31 @@ def _load_weights(checkpoint: Path, state: dict[str, Tensor]) -> bool:
         for name in names:
             state[name].data.copy_(file.get_tensor(f"now:{name}"))
     return len(names) == len(state)
+
+
+def _moments(optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:
+    """The optimiser's state, under the keys that checkpoints have."""
+    stored = optimiser.state_dict()
+    return {
+        f"{key}:optimiser:{name}": value
+        for group in stored["param_groups"]
+        for number, name in zip(group["params"], group["param_names"], strict=True)
+        for key, value in stored["state"].get(number, {}).items()
+    }
+
+
+def _load_moments(optimiser: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
+    stored = optimiser.state_dict()
+    for group in stored["param_groups"]:
+        for number, name in zip(group["params"], group["param_names"], strict=True):
+            keys = [key for key in tensors if key.endswith(f":optimiser:{name}")]
+            stored["state"][number] = {key.partition(":")[0]: tensors[key] for key in keys}
+    optimiser.load_state_dict(stored)
+
+
+def _rate_factor(step: int, steps: int) -> float:
+    """Steps count from 1. The rate warms up, holds for a third of the run, and then falls to 0."""
+    return min(1, step / WARM_UP, 1.5 * (1 - (step - 1) / steps))
 
 
 def fit(
@@ -56,8 +83,8 @@ def fit(
     state = weights | {name: value for name, value in module.named_buffers() if ".running_" in name}
     alike = defaultdict(list)
     for name, weight in weights.items():
-        alike[rates[name], decay * (weight.ndim > 1)].append(weight)
-    groups = [{"params": params, "peak": key[0], "weight_decay": key[1]} for key, params in alike.items()]
+        alike[rates[name], decay * (weight.ndim > 1)].append((name, weight))
+    groups = [{"params": params, "lr": key[0], "weight_decay": key[1]} for key, params in alike.items()]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98))
     resumes = checkpoint.exists() and _load_weights(checkpoint, state)
     kept = {f"{kind}:{name}": w.detach().clone() for name, w in state.items() for kind in ("mean", "best")}
@@ -82,23 +109,18 @@ def fit(
             first, best = int(file.metadata()["step"]), float(file.metadata()["best"])
             for key, value in kept.items():
                 value.copy_(file.get_tensor(key))
-            for name, weight in weights.items():
-                moments = [key for key in file.keys() if key.endswith(f":optimiser:{name}")]  # noqa: SIM118
-                optimiser.state[weight] = {
-                    key.partition(":")[0]: file.get_tensor(key).clone() for key in moments
-                }
-        optimiser.load_state_dict(optimiser.state_dict())  # Puts each moment on the device that it needs.
+            keys = [key for key in file.keys() if ":optimiser:" in key]  # noqa: SIM118
+            _load_moments(optimiser, {key: file.get_tensor(key).clone() for key in keys})
         log.info("resuming at step %d", first)
     else:
         first, best = 0, judge(-np.inf, 0, "")
 
+    schedule = LambdaLR(optimiser, lambda done: _rate_factor(first + done + 1, steps))
     recent = defaultdict(list)
     saved = time.monotonic()
     for step in range(first + 1, steps + 1):
         rng = np.random.default_rng([seed, step])
         torch.manual_seed(int(rng.integers(1 << 62)))
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak"] * min(1, step / WARM_UP, 1.5 * (1 - (step - 1) / steps))
         module.train()
         parts = losses(rng)
         torch.stack(list(parts.values())).sum().backward()
@@ -106,10 +128,10 @@ def fit(
             raise InputError(f"training diverged at step {step}; lower --learning-rate")
         optimiser.step()
         optimiser.zero_grad()
-        share = min(1, max(1 / step, 1 / (AVERAGED_SHARE * steps)))
-        torch._foreach_lerp_(
-            [kept[f"mean:{name}"] for name in state], [w.data for w in state.values()], share
-        )
+        schedule.step()
+        # AveragedModel would copy the whole module, with its frozen trunk.
+        average = get_ema_multi_avg_fn(1 - 1 / max(1, min(step, AVERAGED_SHARE * steps)))
+        average([kept[f"mean:{name}"] for name in state], [weight.data for weight in state.values()], step)
         for name, value in parts.items():
             recent[name].append(value.detach())
         if step * VALIDATIONS // steps > (step - 1) * VALIDATIONS // steps:
@@ -118,10 +140,7 @@ def fit(
             recent.clear()
         if time.monotonic() - saved >= SAVE_SECONDS or step == steps:
             everything = kept | {f"now:{name}": weight.detach() for name, weight in state.items()}
-            for name, weight in weights.items():
-                everything |= {
-                    f"{key}:optimiser:{name}": value for key, value in optimiser.state[weight].items()
-                }
+            everything |= _moments(optimiser)
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
             with replacing(checkpoint) as path:
                 path.write_bytes(save(everything, {"step": str(step), "best": repr(best)}))
