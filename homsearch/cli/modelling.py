@@ -14,6 +14,7 @@ from homsearch.options import DEVICE, EFFORT, FEWEST_HOMOLOGS, ITERATIONS, REDUN
 from homsearch.training.settings import REGION_NETWORK, EncoderKind, Network, TrainSettings, Tune
 
 log = logging.getLogger(__name__)
+_NETWORK_HELP = f"Of --encoder cnn. Default: {REGION_NETWORK}."
 
 
 def benchmark(
@@ -90,7 +91,7 @@ def train(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="A new folder.")],
     encoder: Annotated[EncoderKind, Option(help="cnn is for disordered regions.")] = TrainSettings.encoder,
-    network: Annotated[Network | None, Option(help=f"Of --encoder cnn. Default: {REGION_NETWORK}.")] = None,
+    network: Annotated[Network | None, Option(help=_NETWORK_HELP)] = None,
     start: Annotated[str, Option(metavar="NAME_OR_PATH", help="The model to fine-tune.")] = str(
         TrainSettings.start
     ),
