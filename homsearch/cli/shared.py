@@ -28,7 +28,7 @@ Force = Annotated[
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")]
 Iterations = Annotated[
-    int, Option(help="Rounds; each after the first searches with the average of the hits so far.")
+    int, Option(help="At most so many rounds; later ones search with the query and its sure hits.")
 ]
 File = Annotated[Path, Argument(help="FASTA, GenBank or EMBL, maybe compressed.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
