@@ -17,6 +17,14 @@ from homsearch.evaluate.benchmark import read_labels
 from homsearch.evaluate.tables import read_hit_table
 from homsearch.index.manifest import VECTOR_CACHE
 from homsearch.io.sequences import read_proteins
+from homsearch.report.figures import drawing
+
+PEER_TITLES = {
+    "mmseqs2": "MMseqs2",
+    "psiblast": "PSI-BLAST",
+    "jackhmmer": "jackhmmer, 3 rounds",
+    "jackhmmer5": "jackhmmer, 5 rounds",
+}
 
 
 class Bench:
@@ -46,7 +54,7 @@ class Bench:
             shares.append(len(homologs) / (sizes[own.superfamily] - 1))
             true += len(homologs)
             remote += sum(label.family != own.family for label in homologs)
-            for limit in (0.01, 1, 10):
+            for limit in (0.01, 0.1, 1, 10):
                 false[f"false@{limit}"] += sum(label.fold != own.fold for label in found(protein.id, limit))
         return {"share": float(np.mean(shares)), "true": true, "other_families": remote, **false}
 
@@ -73,9 +81,26 @@ def search(bench):
     runs = {"quick": ours("quick"), "normal": ours("normal"), "normal again": ours("normal")}
     labelled_share = len(bench.labels) / len(bench.index.database)
     show("queries", count=len(bench.queries), false_expected_at_1=len(bench.queries) * labelled_share)
+    points = {}
     for name, run in (runs | {name: PEERS[name] for name in args.peers}).items():
         took = seconds(run, bench.query_file, bench.fasta, table := args.work / f"buried-{name}.m8")
-        show(name, seconds=took, **bench.judge(table))
+        show(name, seconds=took, **(figures := bench.judge(table)))
+        points[name] = took / len(bench.queries), figures["share"]
+    draw(points, args.work / "buried.png")
+
+
+def draw(points, path):
+    with drawing(path, (7, 3.8)) as figure:
+        axes = figure.subplots()
+        for name, point in points.items():
+            is_peer = name in PEERS
+            axes.scatter(*point, color="grey" if is_peer else "tab:red")
+            label = PEER_TITLES.get(name, name) if is_peer else f"homsearch, {name}"
+            axes.annotate(label, point, (0, -13 if is_peer else 7), textcoords="offset points", ha="center")
+        axes.set(xscale="log", xlabel=f"Seconds a query, on {THREADS} cores", ylim=(0, 0.7))
+        axes.set(ylabel="Share of a query's homologs at E ≤ 0.01")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(x=0.2)
 
 
 def obvious(bench):

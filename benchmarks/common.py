@@ -15,7 +15,7 @@ from homsearch.runtime.parallel import thread_count
 
 THREADS = thread_count(None)
 HOMSEARCH = [sys.executable, "-m", "homsearch"]
-PEER_NAMES = ["mmseqs2", "diamond", "blastp", "psiblast", "phmmer", "jackhmmer"]
+PEER_NAMES = ["mmseqs2", "diamond", "blastp", "psiblast", "phmmer", "jackhmmer", "jackhmmer5"]
 
 
 def arguments(description, checks, model="default"):

@@ -65,4 +65,5 @@ PEERS = {
     "psiblast": _blast("psiblast", "-num_iterations", 3),
     "phmmer": partial(_hmmer, 1),
     "jackhmmer": partial(_hmmer, 3),
+    "jackhmmer5": partial(_hmmer, 5),  # Its own default.
 }
