@@ -123,25 +123,24 @@ class Calibration:
             for query, ranking in zip(queries, rankings, strict=True)
         }
 
-    def fit(self) -> tuple[dict[str, Scorer], Judgement]:
-        """The scorers from all queries, and the check of those that the held-out folds had no part in."""
-        trial = self.ranker.scorers = self._fit(self.fitted_search)
+    def _with_margins(self, scorers: dict[str, Scorer], queries: Sequence[Query]) -> dict[str, Scorer]:
+        """Each effort's searches show the margin that its scorers need."""
+        self.ranker.scorers = scorers
         efforts: dict[str, Effort] = {
-            name: "normal" if name in (BY_VECTORS, BY_DISTANCE) else "quick" for name in trial
+            name: "normal" if name in (BY_VECTORS, BY_DISTANCE) else "quick" for name in scorers
         }
         margins = {
-            effort: fit_margin(
-                self._search(self.fitted, effort), self.labels, len(self.labels) / len(self.names)
-            )
+            effort: fit_margin(self._search(queries, effort), self.labels, len(self.labels) / len(self.names))
             for effort in set(efforts.values())
         }
+        return {name: scorer.raised(margins[efforts[name]]) for name, scorer in scorers.items()}
 
-        def raised(scorers: dict[str, Scorer]) -> dict[str, Scorer]:
-            return {name: scorer.raised(margins[efforts[name]]) for name, scorer in scorers.items()}
-
-        self.ranker.scorers = raised(trial)
+    def fit(self) -> tuple[dict[str, Scorer], Judgement]:
+        """The scorers from all queries, and the check of those that the held-out folds had no part in."""
+        self.ranker.scorers = self._with_margins(self._fit(self.fitted_search), self.fitted)
         hits = self._search(self.checked, "normal")
-        return raised(self._fit(self.fitted_search + self.checked_search)), Judgement(
+        scorers = self._fit(self.fitted_search + self.checked_search)
+        return self._with_margins(scorers, self.fitted + self.checked), Judgement(
             hits, list(hits), self.labels
         )
 

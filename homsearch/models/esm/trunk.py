@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from homsearch.models.esm import cpu_ops, torch_ops, weights
 from homsearch.models.esm.network import PRODUCTS, run_layer, run_trunk
-from homsearch.models.esm.network import tokenise as tokenise
 from homsearch.models.esm.precision import Precision
 
 
