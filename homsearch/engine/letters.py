@@ -8,7 +8,6 @@ import numpy as np
 
 from homsearch.align.blosum import GAP_EXTEND, GAP_OPEN, blosum62
 from homsearch.align.profiles import codes
-from homsearch.align.scan import scan, scan_table
 from homsearch.align.seeds import SeedTable
 from homsearch.engine.close import close_homologs
 from homsearch.engine.findings import Findings
@@ -23,24 +22,14 @@ SEED_BATCH = 60_000  # Residues of the queries that share a pass over the databa
 SEED_STEP = 2_000_000  # Residues of targets that are read between two chances to cancel.
 
 
-def _scan_some(sequence: str, database: Database, numbers: np.ndarray) -> np.ndarray:
-    """As `blosum_scan`, with a score of 0 for all other targets than these."""
-    table = scan_table(blosum62()[codes(sequence)])
-    scores = np.zeros(len(database), np.uint8)
-    for shard, local, places in database.by_shard(numbers):
-        longest_first = np.argsort(shard.offsets[local] - shard.offsets[local + 1])
-        starts, ends = (shard.offsets[local[longest_first] + k] for k in (0, 1))
-        scores[numbers[places[longest_first]]] = scan(
-            table, GAP_OPEN, GAP_EXTEND, shard.sequences(), starts, ends
-        )
-    return scores
-
-
 def rank_by_letters(sequence: str, scanner: Scanner, among: np.ndarray | None = None) -> Ranking:
     """The close homologs in the database, or `among` some of its targets. E-values are for all of it."""
     database = scanner.database
     findings = Findings(codes(sequence), len(database))
-    scanned = None if among is None else _scan_some(sequence, database, among)
+    scanned = None
+    if among is not None:
+        scanned = np.zeros(len(database), np.uint8)
+        scanned[among] = scanner.scores_of(among, blosum62()[codes(sequence)], GAP_OPEN, GAP_EXTEND)
     findings.add(close_homologs(sequence, scanner, scanned))
     return Ranking(database, findings.by_target, lambda number: None)
 
