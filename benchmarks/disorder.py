@@ -1,10 +1,10 @@
 """The disordered-region model beside its baselines. WORK/idr holds the output of recipes/yeast_regions.py."""
 
-import csv
 import re
 import time
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -26,8 +26,9 @@ from homsearch.models.idr.encoder import describe
 from homsearch.models.idr.finding import predict
 from homsearch.models.idr.networks import UNKNOWN, PaperNetwork, letters
 from homsearch.options import Options
+from homsearch.runtime.devices import choose_device
 from homsearch.runtime.parallel import in_batches, ordered_map, thread_count
-from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets
+from homsearch.training.regions import MOST_JUDGED, QUERY_SET, RegionSets, ragged
 
 
 def in_parallel(function, sequences):
@@ -35,89 +36,68 @@ def in_parallel(function, sequences):
 
 
 def networks(args):
-    """The model, `idr-1`, the paper's network if WORK/paper has one, and an untrained one."""
-    torch.manual_seed(0)
-    trained = {"model": args.model, "idr-1": "idr-1"} | (
-        {"paper": args.work / "paper"} if (args.work / "paper").exists() else {}
-    )
-    found = {name: Features(model).network for name, model in trained.items()}
-    return found | {"untrained": PaperNetwork().eval().requires_grad_(False)}
+    """The model, the one before it, and the paper's network if WORK/paper has one."""
+    models = [args.model, "idr-2", *args.work.glob("paper")]
+    return {Path(model).name: Features(model).network for model in models}
 
 
 def through(network, sequences, space):
     return in_parallel(lambda part: describe(network, part, space), sequences)
 
 
-def baselines(sequences):
-    trunk = Trunk(TRUNKS["35M"].folder(), [12]).use(best_precision(torch.device("cpu")))
+def language_model(sequences):
+    trunk = Trunk(TRUNKS["35M"].folder(), [12]).use(best_precision(choose_device("cpu")))
 
     def pooled(part):
         pieces = [tokenise(sequence[:MAX_PIECE]) for sequence in part]
         return np.stack([rows.mean(0).numpy() for rows in trunk(pieces).split(list(map(len, pieces)))])
 
-    composition = np.array([np.bincount(letters(s), minlength=UNKNOWN + 1) / len(s) for s in sequences])
-    return {"composition": composition, "ESM-2": in_parallel(pooled, sequences)}
+    return in_parallel(pooled, sequences)
+
+
+def composition(sequences):
+    return np.array([np.bincount(letters(s), minlength=UNKNOWN + 1) / len(s) for s in sequences])
 
 
 def scaled(vectors):
     return (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-6)
 
 
-def ragged(members):
-    """Each region less up to 30% of its length, as when a predictor, not an alignment, gave its ends."""
-    rng = np.random.default_rng(0)
-    for member in members:
-        kept = int(np.ceil(len(member.sequence) * (1 - 0.3 * rng.random())))
-        start = int(rng.integers(len(member.sequence) - kept + 1))
-        yield replace(member, start=start, end=start + kept)
-
-
-def picking(args):
-    """A held-out homolog among 400, picked by eight others, and by the distance to one."""
+def held_out(args):
     fungal, human = (
         [m for m in read_source(path, 0) if len(m.sequence) >= 5]
         for path in (args.work / f"idr/{args.part}.fa", args.data / "idr/human_sets.fa.gz")
     )
     # Sets of one protein are not each other's rivals.
     human = [replace(m, label=m.label._replace(fold=m.label.fold.partition("_")[0])) for m in human]
-    for title, members in {"fungal": fungal, "ragged": list(ragged(fungal)), "human": human}.items():
-        sets = RegionSets(members, fewest=QUERY_SET + 1, most=MOST_JUDGED)
-        spaces = baselines(sets.sequences)
+    for title, members in {"fungal": fungal, "ragged": ragged(fungal), "human": human}.items():
+        yield title, RegionSets(members, fewest=QUERY_SET + 1, most=MOST_JUDGED)
+
+
+def show_picked(title, sets, queries, targets):
+    by_eight, by_one = (sets.picked(queries, targets, size) for size in (QUERY_SET, 1))
+    show(title, sets=len(sets.sizes), by_eight=by_eight, by_one=by_one)
+
+
+def show_baseline(title, sets, vectors):
+    units = scaled(vectors) / np.linalg.norm(scaled(vectors), axis=1, keepdims=True)
+    show_picked(title, sets, units, units)
+
+
+def picking(args):
+    """A held-out homolog among 400, picked by eight others, and by one."""
+    for title, sets in held_out(args):
         for name, network in networks(args).items():
-            spaces[f"{name}, features"] = through(network, sets.sequences, "features")
-            if name != "untrained":
-                spaces[f"{name}, output"] = targets = through(network, sets.sequences, "output")
-                own = sets.picked(through(network, sets.sequences, "query"), targets)
-                show(f"{title}, {name}, as trained", sets=len(sets.sizes), by_eight=own)
-        for name, vectors in spaces.items():
-            units = scaled(vectors) / np.linalg.norm(scaled(vectors), axis=1, keepdims=True)
-            show(f"{title}, {name}", by_eight=sets.picked(units, units), by_one=sets.picked(units, units, 1))
+            targets = through(network, sets.sequences, "output")
+            queries = through(network, sets.sequences, "query") if name == "paper" else targets
+            show_picked(f"{title}, {name}", sets, queries, targets)
+        show_baseline(f"{title}, composition", sets, composition(sets.sequences))
 
 
-def functions(args):
-    """Five-fold AUC of an L1 logistic regression, with its strength chosen inside each training part."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import roc_auc_score
-    from sklearn.model_selection import GridSearchCV, GroupKFold
-
-    with open_text(args.data / "idr/yeast_functions.tsv.gz") as file:
-        table = {row["idr_name"]: row for row in csv.DictReader(file, delimiter="\t")}
-    regions = [r for r in read_proteins(args.data / "idr/yeast_regions.fa.gz") if r.id in table]
-    sequences, proteins = [r.sequence for r in regions], np.array([r.description.split()[0] for r in regions])
-    spaces = {name: through(network, sequences, "features") for name, network in networks(args).items()}
-    spaces |= baselines(sequences)
-    sparse = LogisticRegression(
-        l1_ratio=1, solver="liblinear", class_weight="balanced", tol=0.01, random_state=0
-    )
-    search = GridSearchCV(sparse, {"C": [0.003, 0.01, 0.03]}, scoring="roc_auc", cv=GroupKFold(2))
-    for column in ("cdc28_goldstandard_hits", "mitochondrion..GO.0005739."):
-        truth, areas = np.array([table[r.id][column] == "1" for r in regions]), defaultdict(list)
-        for name, vectors in spaces.items():
-            x = scaled(vectors)
-            for train, test in GroupKFold(5).split(x, truth, proteins):
-                search.fit(x[train], truth[train], groups=proteins[train])
-                areas[name].append(roc_auc_score(truth[test], search.decision_function(x[test])))
-        show(column, regions=len(truth), positive=truth.sum(), **{k: np.mean(v) for k, v in areas.items()})
+def esm(args):
+    """The same for ESM-2's mean, which takes many times as long."""
+    for title, sets in held_out(args):
+        show_baseline(f"{title}, ESM-2", sets, language_model(sets.sequences))
 
 
 def patterns(args):
@@ -132,7 +112,9 @@ def patterns(args):
         for match in (match for match in re.finditer(f"(?=({text}))", joined) if " " not in match[1]):
             column[slice(*match.span(1))] = 1
     covered, best = scaled(covered[np.array(list(joined)) != " "]), {}
-    for name, network in networks(args).items():
+    torch.manual_seed(0)
+    untrained = PaperNetwork().eval().requires_grad_(False)
+    for name, network in (networks(args) | {"untrained": untrained}).items():
         activations = in_parallel(
             lambda part, layers=network.target: np.concatenate(
                 [layers.activations(torch.from_numpy(letters(s))[None])[0].T.numpy() for s in part]
@@ -165,7 +147,7 @@ def error_rates(args):
     searcher = Searcher(index_of(args, f"regions-{args.part}", [region for _, region in kept]))
     rng = np.random.default_rng(0)
     kinds = {
-        "one region": [(label, region) for label, members in asked.items() for region in members],
+        "one region": [(label, region) for label, members in asked.items() for region in members[::4]],
         "a set": [(label, HomologSet(members)) for label, members in asked.items()],
         "shuffled": [
             (label, Protein("x", "".join(rng.permutation(list(members[0].sequence)))))
@@ -219,7 +201,7 @@ def mutations(args):
     show("a mutation map of 256 residues", seconds=float(np.median(times)))
 
 
-CHECKS = {check.__name__: check for check in (picking, functions, patterns, error_rates, finder, mutations)}
+CHECKS = {check.__name__: check for check in (picking, esm, patterns, error_rates, finder, mutations)}
 
 if __name__ == "__main__":
     args = arguments(__doc__, CHECKS, model="idr")

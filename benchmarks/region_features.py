@@ -134,21 +134,22 @@ def feature_map(args, yeast):
     """With the logo of the feature at the centre of each of ten clusters."""
     from sklearn.cluster import KMeans
 
-    points = np.array(
-        [(row["x"], row["y"]) for row in interpret.feature_map(yeast.regions, model=args.model)]
-    )
+    rows = interpret.feature_map(yeast.regions, model=args.model)
+    show("the map", features=len(rows))
+    numbers = np.array([NAMES.index(row["feature"]) for row in rows])
+    points = np.array([(row["x"], row["y"]) for row in rows])
     central = KMeans(2 * PLOTTED, random_state=0).fit_transform(points).argmin(0)
     sides = np.split(central[points[central, 0].argsort()], 2)
     with drawing(args.work / "features-map.png", (11, 6.5)) as figure:
         grid = figure.add_gridspec(PLOTTED, 3, width_ratios=(1, 2, 1))
         middle = figure.add_subplot(grid[:, 1], xticks=[], yticks=[])
-        for kind, part in zip(("max", "avg"), np.split(points, 2), strict=True):
-            middle.scatter(*part.T, s=12, label=kind)
+        for kind, part in {"max": numbers < CHANNELS, "avg": numbers >= CHANNELS}.items():
+            middle.scatter(*points[part].T, s=12, label=kind)
         middle.legend()
         for column, side in zip((0, 2), sides, strict=True):
-            for row, number in enumerate(side[np.argsort(-points[side, 1])]):
-                middle.annotate(NAMES[number], points[number], weight="bold")
-                yeast.logo(figure.add_subplot(grid[row, column]), number)
+            for row, k in enumerate(side[np.argsort(-points[side, 1])]):
+                middle.annotate(NAMES[numbers[k]], points[k], weight="bold")
+                yeast.logo(figure.add_subplot(grid[row, column]), numbers[k])
 
 
 CHECKS = {check.__name__: check for check in (neighbours, bulk, classifiers, feature_map)}

@@ -16,7 +16,7 @@ from homsearch.index.reader import Index
 from homsearch.models.embedding import Embedding
 from homsearch.models.windows import average_windows, window_distance
 from homsearch.options import Options
-from homsearch.stats.calibration import Features, chances
+from homsearch.stats.calibration import chances
 from homsearch.stats.nearness import Nearness, variety
 from homsearch.stats.scorers import BY_DISTANCE, scorers_of
 from homsearch.stats.tail import Tail
@@ -49,36 +49,35 @@ class DistanceRanker:
             if embedding and len(embedding.windows)
         ]
 
-    def _features(self, member: _Member, targets: np.ndarray) -> Features:
-        """All are logarithms. A reversed query shows how well its composition and repeats alone align."""
-        apart = self.database.distances(targets, member.nearness.distances)
+    def _own_evidence(self, member: _Member, targets: np.ndarray, observer: Observer | None) -> np.ndarray:
+        """By the model's null or by that of the index's Markov decoys, whichever is the stricter."""
+        length = len(member.sequence)
+        statistics = member.nearness.statistics(self.database.distances(targets, member.nearness.distances))
         features = {
-            "nearness": member.nearness.statistics(apart).clip(1e-3),
-            "query length": np.full(len(targets), len(member.sequence)),
+            "nearness": np.log(statistics.clip(1e-3)),
+            "query length": np.full(len(targets), np.log(length)),
         }
         if self.model.kind.takes_regions:
+            # The reversed query shows how well its composition and repeats alone align.
             profile = blosum62()[codes(member.sequence)]
             for name, rows in {"letters": profile, "reversed letters": profile[::-1]}.items():
-                features[name] = 1.0 + self.scanner.scores_of(targets, rows, GAP_OPEN, GAP_EXTEND)
-        return {name: np.log(values) for name, values in features.items()}
-
-    def _evidence(self, members: list[_Member], targets: np.ndarray, observer: Observer | None) -> np.ndarray:
-        """By the model's null or by that of the index's Markov decoys, whichever is the stricter.
-
-        A set gets the mean of its members' measurements, which chance lifts no further than one member's,
-        so the same nulls hold. Its mean vector would not do: that lies nearer to every look-alike.
-        """
-        each = [self._features(member, targets) for member in members]
-        features = {name: np.mean([own[name] for own in each], axis=0) for name in each[0]}
+                features[name] = np.log(1.0 + self.scanner.scores_of(targets, rows, GAP_OPEN, GAP_EXTEND))
         if observer:
             observer(BY_DISTANCE, targets, features)
-        length = round(np.mean([len(member.sequence) for member in members]))
         evidence = self.scorers[BY_DISTANCE].evidence(
             features, chances(length, self.database.lengths[targets])
         )
         if self.decoys:
-            evidence = np.minimum(evidence, -self.decoys.log_pvalues(np.exp(features["nearness"]), length))
+            evidence = np.minimum(evidence, -self.decoys.log_pvalues(statistics, length))
         return evidence
+
+    def _evidence(self, members: list[_Member], targets: np.ndarray, observer: Observer | None) -> np.ndarray:
+        """A set gets the mean of its members' odds, which chance lifts no more often than one member's.
+
+        Its mean vector would need a null of its own, as that lies nearer to every look-alike.
+        """
+        each = [self._own_evidence(member, targets, observer) for member in members]
+        return np.logaddexp.reduce(each) - np.log(len(each))
 
     def _nearest(self, query: Query, pooled: Embedding, observer: Observer | None) -> dict[int, float]:
         """Targets and their evidence. Twice as many are fetched while the far half still holds hits."""

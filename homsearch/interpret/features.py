@@ -145,8 +145,13 @@ def feature_map(regions: Sources, *, model: str | Path = REGION_MODEL, plot: Plo
     with drawing(plot, (7, 6), regions) as figure:
         if len(listed := list(read_proteins(regions))) < 10:
             raise InputError(f"correlations need 10 or more regions, not {len(listed)}")
-        points = umap(Features(model).values(listed).T, "correlation")
-        for kind, part in zip(("max", "avg"), np.split(points, 2), strict=True) if figure else ():
-            figure.gca().scatter(*part.T, s=12, label=kind)
+        values = Features(model).values(listed)
+        varying = np.flatnonzero(values.std(0) > 0)  # A constant has no correlation.
+        if len(varying) < 5:
+            raise InputError("the features are the same in all these regions; give different ones")
+        points = umap(values.T[varying], "correlation")
+        if figure:
+            for kind, part in {"max": varying < CHANNELS, "avg": varying >= CHANNELS}.items():
+                figure.gca().scatter(*points[part].T, s=12, label=kind)
             figure.gca().legend()
-    return [{"feature": name, "x": x, "y": y} for name, (x, y) in zip(NAMES, points, strict=True)]
+    return [{"feature": NAMES[k], "x": x, "y": y} for k, (x, y) in zip(varying, points, strict=True)]

@@ -27,7 +27,7 @@ FORMAT = 3
 STEPS, SMALL = ":steps", 4096
 SHIPPED = Path(__file__).with_name("shipped")
 # An index records the versioned name, so an alias can move on while old indexes keep working.
-ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-2"}
+ALIASES = {"fast": "fast-2", "default": "default-1", "sensitive": "sensitive-1", "idr": "idr-3"}
 CONFIG, WEIGHTS = "model.json", "weights.safetensors"
 PROFILE, CALIBRATION = "profile.safetensors", "calibration.json"
 

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -46,6 +47,18 @@ MOST_JUDGED = 10  # Of a held-out set's members.
 
 def spread(group: list[Member], most: int) -> list[Member]:
     return [group[k] for k in np.unique(np.arange(most) * len(group) // most)]
+
+
+def ragged(members: Sequence[Member]) -> list[Member]:
+    """Each region less up to 30% of its length, as when a predictor, not an alignment, gave its ends."""
+    rng = np.random.default_rng(0)
+    cropped = []
+    for member in members:
+        length = member.end - member.start
+        kept = int(np.ceil(length * (1 - CROPPED * rng.random())))
+        start = member.start + int(rng.integers(length - kept + 1))
+        cropped.append(replace(member, start=start, end=start + kept))
+    return cropped
 
 
 class RegionSets:
@@ -229,7 +242,7 @@ def train_regions(
     unseen = {member.label.fold for member in held_out}  # Another source may hold other regions of these.
     members = [member for member in members if member.label.fold not in unseen]
     training = RegionSets(members)
-    held = RegionSets(held_out, most=MOST_JUDGED)
+    held = RegionSets(held_out if paper else ragged(held_out), most=MOST_JUDGED)
     if paper and device.type == "cpu":
         log.info("the paper's network takes days on a CPU; --network ordered takes minutes")
     network = _first_network(settings).to(device)

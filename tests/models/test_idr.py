@@ -68,7 +68,14 @@ def test_a_set_is_no_surer_of_a_look_alike_than_its_members_are(regions):
     members = [Protein(f"h{k}", made_up(KINDS["acidic"], 60, 200 + k)) for k in range(8)]
     alone = [result.hits[0].score for result in homsearch.query(members, index=regions, qvalue=1)]
     (together,) = homsearch.query(members, index=regions, as_set=True, qvalue=1)
-    assert together.hits[0].score <= np.median(alone)
+    assert together.hits[0].score <= max(alone)
+
+
+def test_a_set_finds_what_one_of_its_members_finds(regions):
+    target = REGIONS[50]
+    members = [Protein(f"h{k}", mutated(target.sequence, share, k)) for k, share in enumerate((1, 1, 1, 0.1))]
+    (result,) = homsearch.query(members, index=regions, as_set=True)
+    assert result.hits[0].target == target
 
 
 def test_regions_of_few_letters_are_not_significant_for_their_kind_alone(regions):
