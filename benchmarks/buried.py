@@ -13,10 +13,13 @@ from homsearch import Protein, query
 from homsearch.align.blosum import GAP_EXTEND, GAP_OPEN, blosum62
 from homsearch.align.profiles import codes
 from homsearch.engine.scanning import Scanner
+from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.benchmark import read_labels
+from homsearch.evaluate.measures import Judgement, Ranked
 from homsearch.evaluate.tables import read_hit_table
 from homsearch.index.manifest import VECTOR_CACHE
 from homsearch.io.sequences import read_proteins
+from homsearch.options import Options
 from homsearch.report.figures import drawing
 
 PEER_TITLES = {
@@ -134,9 +137,8 @@ def obvious(bench):
 def scrambled(bench):
     """Whole proteins of E. coli and yeast, which then have no homologs."""
     rng, data = np.random.default_rng(0), bench.args.data
-    real = sample(
-        [p for p in proteome(data, "ecoli") + proteome(data, "yeast") if len(p.sequence) <= 500], 100
-    )
+    usable = [p for p in proteome(data, "ecoli") + proteome(data, "yeast") if len(p.sequence) <= 500]
+    real = sample(usable, 2000 // bench.args.every)
     changes = {"shuffled": lambda s: "".join(rng.permutation(list(s))), "reversed": lambda s: s[::-1]}
     for name, change in changes.items():
         decoys = [Protein(p.id, change(p.sequence)) for p in real]
@@ -150,6 +152,18 @@ def scan(bench):
     scanner.scores(profiles[0][:5], GAP_OPEN, GAP_EXTEND)
     took = sum(seconds(scanner.scores, profile, GAP_OPEN, GAP_EXTEND) for profile in profiles)
     show("scan, one core", billion_cells_per_s=sum(map(len, profiles)) * database.residues / took / 1e9)
+
+
+def on_demand(bench):
+    """SCOPe40 alone: an index without vectors, beside one with all of them."""
+    args = bench.args
+    for name, vectors in {"scope40": True, "scope40-letters": False}.items():
+        index = index_of(args, name, args.database, vectors)
+        options = Options(qvalue=1, effort="full" if vectors else "normal")
+        rankings = Searcher(index).rankings(bench.queries, options)
+        names = list(bench.labels)
+        hits = {p.id: Ranked.of(one, names) for p, one in zip(bench.queries, rankings, strict=True)}
+        show(f"{name}, {options.effort}", **Judgement(hits, list(hits), bench.labels).summary())
 
 
 def _timed(name, *words):
@@ -175,7 +189,7 @@ def ready(bench):
     tenfold.unlink()
 
 
-CHECKS = {check.__name__: check for check in (search, obvious, scrambled, scan, ready)}
+CHECKS = {check.__name__: check for check in (search, obvious, scrambled, scan, on_demand, ready)}
 
 if __name__ == "__main__":
     bench = Bench(arguments(__doc__, CHECKS))

@@ -28,6 +28,7 @@ from homsearch.stats.background import Panel
 from homsearch.stats.scorers import scorers_of
 
 LISTED = 128  # Candidates that are aligned beyond the promising ones, when weak hits are asked for.
+WEAK = 0.05  # The q-value past which hits also turn up among the unpromising candidates.
 
 
 class AligningRanker:
@@ -56,7 +57,7 @@ class AligningRanker:
             if not rounds_left or not findings.is_growing():
                 break
             probe = _with_family(alone, given, findings.next_round(), vectors)
-        if options.limit == 1:
+        if options.limit > WEAK:
             examination.go_on(LISTED)
 
         def distance(number: int) -> float | None:

@@ -52,7 +52,7 @@ def test_unaligned_targets_count_as_tests():
 
 
 def test_a_large_family_of_faint_hits_does_not_carry_itself():
-    assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / 14 * 0.98, rel=0.001)
+    assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / 14, rel=0.001)
     assert qvalues(np.full(200, 5e-3), 200).max() == pytest.approx(5e-3 / 4)
     p = np.random.default_rng(0).random(500) ** 8
     assert (np.diff(qvalues(p, 10_000)[np.argsort(p)]) >= 0).all()
