@@ -8,7 +8,6 @@ import numpy as np
 from homsearch.align.regions import MARGIN, Boxes, composition_scores, letter_scores, vector_scores
 from homsearch.engine.probe import Probe
 from homsearch.engine.targets import Targets
-from homsearch.stats.background import contrast
 
 
 class Measurements:
@@ -60,5 +59,4 @@ _BY_NAME: dict[str, Callable[[Measurements], np.ndarray]] = {
     "reversed predicted": lambda m: m.predicted[1],
     "vectors": lambda m: m.vectors[0],
     "reversed vectors": lambda m: m.vectors[1],
-    "contrast": lambda m: contrast(m.vectors[0], m.vectors[1], m.panel()),
 }

@@ -16,12 +16,6 @@ from homsearch.models.windows import products, window_spans
 PANEL_ALIGNED = 32
 PANEL_RANKS = slice(2, 8)  # The best two may be the query's own relatives.
 GRID = 48  # Stretches are widened to multiples of this, so that few need measuring.
-FLOOR = 10  # In nats. Added to a background, so that one near zero does not blow a score up.
-
-
-def contrast(scores: np.ndarray, reversed_scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """A model's scores as multiples of their two backgrounds. Look-alikes scale a score, not shift it."""
-    return scores / np.sqrt((FLOOR + reversed_scores.clip(0)) * (FLOOR + levels.clip(0)))
 
 
 @dataclass(frozen=True)

@@ -49,9 +49,11 @@ class Scorer:
         """Minus the logarithm of the number of such regions that chance gives so many `pairs` of domains."""
         return -self.null(summed(self.curves, features)) - np.log(pairs)
 
-    def raised(self, factor: float) -> Self:
-        """With every E-value so many times as large."""
-        return replace(self, null=Curve(self.null.x, (np.array(self.null.y) + np.log(factor)).tolist()))
+    def raised(self, factors: Mapping[float, float]) -> Self:
+        """With each of these rising p-values so many times as large, and the others like their neighbours."""
+        rates = np.array(self.null.y)
+        rates += np.interp(rates, np.log(list(factors)), np.log(list(factors.values())))
+        return replace(self, null=Curve(self.null.x, rates.tolist()))
 
     def to_store(self) -> dict[str, Any]:
         return asdict(self)

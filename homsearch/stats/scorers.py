@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 
 from homsearch.models.model import SHIPPED, Model, load_model
-from homsearch.stats.background import FLOOR
 from homsearch.stats.calibration import DOMAIN, Curve, Scorer
 from homsearch.stats.tail import Tail
 
@@ -13,15 +12,16 @@ BY_LETTERS = "blosum"
 BY_PREDICTION = "blosum+predicted"
 BY_VECTORS = "blosum+vectors"
 BY_DISTANCE = "distance"
-_LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "information": 0, "span": 0}
+_LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "information": 0}
 # The measurements that each scorer is fitted on, and which way each may move a score; 0 is either.
 WEIGHED = {
-    BY_LETTERS: _LETTERS,
-    BY_PREDICTION: _LETTERS | {"predicted": 1, "reversed predicted": -1},
-    BY_VECTORS: _LETTERS | {"contrast": 1},
+    BY_LETTERS: _LETTERS | {"span": 0},
+    BY_PREDICTION: _LETTERS | {"span": 0, "predicted": 1, "reversed predicted": -1},
+    # Vectors align strangers over a few residues only, so a weight on the span would lift those most.
+    BY_VECTORS: _LETTERS | {"vectors": 1, "reversed vectors": -1, "panel": -1},
     BY_DISTANCE: {"nearness": 1, "letters": 1, "reversed letters": -1, "query length": 0},
 }
-MARGIN = 3  # On the null that a model without a calibration file holds.
+FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
 
 
 def _logarithm(factor: float, offset: float) -> Curve:

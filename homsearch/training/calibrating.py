@@ -130,7 +130,7 @@ class Calibration:
             name: "normal" if name in (BY_VECTORS, BY_DISTANCE) else "quick" for name in scorers
         }
         margins = {
-            effort: fit_margin(self._search(queries, effort), self.labels, len(self.labels) / len(self.names))
+            effort: fit_margin(self._search(queries, effort), self.labels, len(self.names))
             for effort in set(efforts.values())
         }
         return {name: scorer.raised(margins[efforts[name]]) for name, scorer in scorers.items()}

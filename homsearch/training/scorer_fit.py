@@ -10,7 +10,7 @@ from homsearch.stats.scorers import WEIGHED
 from homsearch.training.observing import RELATED, UNRELATED, Observations, Table, best_of_each_pair
 
 FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
-TRIMMED = 50  # One superfamily or decoy in so many.
+TRIMMED = 60  # One superfamily or decoy in so many.
 
 
 def _rows(table: Table, kept: np.ndarray) -> Table:

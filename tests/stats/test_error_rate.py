@@ -27,6 +27,6 @@ def false_hits_a_query(sets, effort):
 def test_false_hits_come_at_about_the_rate_that_evalues_say(sets, effort, monkeypatch):
     """The bounds are wide, as 32 families are few. A null ten times too lenient must break them."""
     assert 0.15 < false_hits_a_query(sets, effort) < 2.5
-    lenient = {name: scorer.raised(0.1).to_store() for name, scorer in scorers_of(sets.model).items()}
+    lenient = {name: scorer.raised({1: 0.1}).to_store() for name, scorer in scorers_of(sets.model).items()}
     monkeypatch.setattr(sets.model, "calibration", lenient)
     assert false_hits_a_query(sets, effort) > 2.5
