@@ -129,8 +129,12 @@ class Calibration:
         efforts: dict[str, Effort] = {
             name: "normal" if name in (BY_VECTORS, BY_DISTANCE) else "quick" for name in scorers
         }
+        # Letters that match strongly across folds show homology. Vectors do so for look-alike folds too, and
+        # a sample holds too few of those to excuse any.
         margins = {
-            effort: fit_margin(self._search(queries, effort), self.labels, len(self.names))
+            effort: fit_margin(
+                self._search(queries, effort), self.labels, len(self.names), trims=effort == "quick"
+            )
             for effort in set(efforts.values())
         }
         return {name: scorer.raised(margins[efforts[name]]) for name, scorer in scorers.items()}

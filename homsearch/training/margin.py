@@ -26,16 +26,19 @@ def _false_counts(query: str, ranked: Ranked, labels: Mapping[str, Label]) -> np
     return np.searchsorted(evalues, EVALUES / FACTORS[:, None], side="right")
 
 
-def fit_margin(hits: Mapping[str, Ranked], labels: Mapping[str, Label], size: int) -> dict[float, float]:
+def fit_margin(
+    hits: Mapping[str, Ranked], labels: Mapping[str, Label], size: int, *, trims: bool
+) -> dict[float, float]:
     """For some p-values, the least factor at which most resamplings of the queries' folds keep to them.
 
     Of the `size` proteins that were searched, only the labelled can give hits that are known to be false.
+    With `trims`, the superfamilies that have the most strong false hits are taken to be mislabelled.
     """
     counts = {query: _false_counts(query, ranked, labels) for query, ranked in hits.items()}
     strong = Counter[str]()
     for query, own in counts.items():
         strong[labels[query].superfamily] += own[0, 0]
-    mislabelled = dict(strong.most_common(len(strong) // TRIMMED))  # As in the null.
+    mislabelled = dict(strong.most_common(len(strong) // TRIMMED * trims))
     kept = [query for query in counts if labels[query].superfamily not in mislabelled]
     folds, places = np.unique([labels[query].fold for query in kept], return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(folds), np.full(len(folds), 1 / len(folds)), RESAMPLES)

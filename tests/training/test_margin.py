@@ -15,5 +15,5 @@ def test_the_margin_undoes_a_lenient_null(leniency, low, high):
         strangers = [f"{(k + step) % 1500}.0" for step in range(1, 21)]
         evalues = np.append(np.full(9, 1e-9), rng.exponential(1 / leniency, 20).cumsum())
         hits[names[0]] = Ranked(names[1:] + strangers, evalues)
-    deep, middle, shallow = fit_margin(hits, labels, len(labels)).values()
+    deep, middle, shallow = fit_margin(hits, labels, len(labels), trims=False).values()
     assert low <= shallow <= middle <= high and middle <= deep <= 2 * high
