@@ -5,7 +5,6 @@ import numpy as np
 LOWEST_PI0 = 0.25  # In a database of one family, a lower share would let plainly unrelated targets through.
 FEWEST_FOR_PI0 = 100
 LAMBDA = 0.01
-CREDITED_HITS = 10
 
 
 def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
@@ -18,7 +17,7 @@ def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
 
 def credited(ranks: np.ndarray, tests: int) -> np.ndarray:
     """What the E-values of the hits at these ranks, from 1, are divided by."""
-    return np.minimum(ranks, CREDITED_HITS + ranks**2 / tests)
+    return np.maximum(np.sqrt(ranks), ranks**2 / tests)
 
 
 def qvalues(pvalues: np.ndarray, tests: int) -> np.ndarray:
@@ -26,7 +25,7 @@ def qvalues(pvalues: np.ndarray, tests: int) -> np.ndarray:
 
     Benjamini and Hochberg let each hit ease the bar for the next. But a family's members are not
     independent tests: a query that faintly resembles a large unrelated family would get all of it.
-    So past a few hits the bar eases only as they become a real share of the database.
+    So k hits count as the root of k, until they become a real share of the database.
     """
     order = np.argsort(pvalues)
     rising = pvalues[order]
