@@ -10,7 +10,10 @@ import numpy as np
 from homsearch.align.regions import Boxes
 from homsearch.engine.targets import Targets
 
-INCLUDED = 0.01  # The E-value at which a region joins the query's profile, and is not scored again.
+# A region with this p-value joins the query's profile, and is not scored again. A false one would bring its
+# whole family. The bar is a p-value, as a larger database has more copies rather than more families.
+INCLUDED = 1e-7
+INCLUDED_EVALUES = (0.001, 0.01)  # But it stays within these.
 PLAUSIBLE = 0.1  # The E-value from which later rounds leave a region's ends where they are.
 NEARLY_ALL = 0.8
 GROWTH = 1.1  # A family that grows by this factor gets another round.
@@ -50,7 +53,8 @@ class Findings:
         self.by_target: dict[int, list[Region]] = {}
         self.round = 0
         self.database_size = database_size
-        self.included = self.needed(INCLUDED)
+        strictest, loosest = INCLUDED_EVALUES
+        self.included = self.needed(min(max(INCLUDED * database_size, strictest), loosest))  # As evidence.
         self._settled: dict[int, list[Region]] = {}
 
     def needed(self, evalue: float) -> float:
