@@ -175,8 +175,8 @@ def proteome(args):
     """Two small predicted proteomes against E. coli at `quick`, beside blastp. Hits count up to E = 0.001."""
     predicted = (args.data / f"proteomes/{name}.faa.gz" for name in ("prodigal", "prokka"))
     queries = numbered(args.work / "predicted.fa", *predicted)
-    database = numbered(args.work / "ecoli.fa", args.data / ECOLI)
-    index = index_of(args, "ecoli-letters", database, vectors=False)
+    database = numbered(args.work / "ecoli-numbered.fa", args.data / ECOLI)
+    index = index_of(args, "ecoli-numbered", database, vectors=False)
     prepare(database)
     warm_up(index, "--effort", "quick")
     outs = {name: args.work / f"proteome-{name}.m8" for name in ("homsearch", "blastp")}
@@ -193,8 +193,8 @@ def proteome(args):
 
 def workflows(args):
     """`rbh` and `cluster` of E. coli and yeast, from FASTA at `quick`, beside MMseqs2 at `-s 7.5`."""
-    ecoli = numbered(args.work / "ecoli.fa", args.data / ECOLI)
-    yeast = numbered(args.work / "yeast.fa", args.data / YEAST)
+    ecoli = numbered(args.work / "ecoli-numbered.fa", args.data / ECOLI)
+    yeast = numbered(args.work / "yeast-numbered.fa", args.data / YEAST)
     both = numbered(args.work / "both.fa", ecoli, yeast)
     call(*HOMSEARCH, "cluster", EXAMPLES / "seq.fa", "--effort", "quick", "--model", args.model)
     for name, inputs in {"rbh": (ecoli, yeast), "cluster": (both,)}.items():

@@ -101,7 +101,7 @@ class OnDemandVectors(NoVectors):
             by_vectors.align(batch)
             if findings.best(batch).max() < hopeful:
                 break
-        # The rest goes to the near copies of those that now look hopeful.
+        # One more batch goes to the near copies of those that now look hopeful.
         copies = [regions[k] for k in np.flatnonzero(findings.best(head_targets) >= hopeful).tolist()]
         by_vectors.align(self._take(copies))
         return by_letters

@@ -48,16 +48,13 @@ class NoVectors:
         self.database = scanner.database
         self.listed = max(FEWEST_LISTED, int(LISTED_SHARE * len(self.database)))
         self.is_large = len(self.database) > 2 * self.listed
-        self.shortlist = (
-            highest(LAMBDA * scanned - scanner.log_lengths, self.listed) if self.is_large else None
-        )
+        self.shortlist = highest(LAMBDA * scanned - scanner.log_lengths, self.listed)
         self.family_at_scan = 0  # The rows of the profile that made the shortlist.
 
     def _examine(self, source: ScanCandidates, scorer: RegionScorer, findings: Findings) -> Examination:
         candidates = batches(source, source.probe, self.database, findings.settled_targets())
-        return Examination(
-            source.probe, candidates, partial(Targets.read, self.database), scorer, findings
-        ).run()
+        read = partial(Targets.read, self.database)
+        return Examination(source.probe, candidates, read, scorer, findings).run()
 
     def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
         family = 1 + (0 if probe.rows is None else len(probe.rows))
@@ -68,7 +65,8 @@ class NoVectors:
                 return examination
         everyone = ScanCandidates(probe, self.scanner)
         if self.is_large:
-            self.shortlist, self.family_at_scan = np.unique(everyone.choose(self.listed)), family
+            self.shortlist = np.unique(everyone.choose(self.listed))
+            self.family_at_scan = family
         return self._examine(everyone, scorer, findings)
 
     def averaged(self, members: Sequence[Region]) -> Iterable[tuple[Embedding, np.ndarray]]:
@@ -95,13 +93,8 @@ class StoredVectors:
         source = NeighbourCandidates(
             probe, self.database, self.index.neighbours, self.kernel, scan, everyone=self.everyone
         )
-        return Examination(
-            probe,
-            batches(source, probe, self.database, findings.settled_targets()),
-            self._read,
-            scorer,
-            findings,
-        ).run()
+        candidates = batches(source, probe, self.database, findings.settled_targets())
+        return Examination(probe, candidates, self._read, scorer, findings).run()
 
     def _read(self, numbers: np.ndarray) -> Targets:
         return Targets.read(self.database, numbers, vectors=True)

@@ -15,7 +15,7 @@ from homsearch.align.blosum import UNGAPPED_LAMBDA, blosum62
 from homsearch.align.profiles import LETTERS, STANDARD, STEP, Scores, costs, log_odds
 from homsearch.align.scan import scan, scan_table
 from homsearch.align.sweep import stripe_letters
-from homsearch.align.traceback import STRIP_CELLS, best_path
+from homsearch.align.traceback import letter_path
 from homsearch.engine.candidates import SCAN_EXTEND, SCAN_OPEN, SCAN_STEP
 from homsearch.engine.probe import OWN_LETTER
 from homsearch.models.esm.network import tokenise
@@ -52,9 +52,8 @@ class Letters:
 
     def matches(self, profile: Scores, number: int) -> np.ndarray:
         """The best alignment with a sequence, as each match's place in the flattened profile."""
-        letters = self.text[self.bounds[number] : self.bounds[number + 1]].astype(np.int32) - ord("A")
-        no_vectors = np.empty((len(letters), 0), np.int32)
-        path = best_path(stripe_letters(profile, SCAN_COSTS), no_vectors, letters, STRIP_CELLS)
+        letters = self.text[self.bounds[number] : self.bounds[number + 1]] - ord("A")
+        path = letter_path(stripe_letters(profile, SCAN_COSTS), letters)
         return path[:, 0] * LETTERS + letters[path[:, 1]]
 
 

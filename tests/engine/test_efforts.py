@@ -6,8 +6,9 @@ from conftest import QUERIES, figures
 
 import homsearch
 from homsearch import Protein
-from homsearch.engine import on_demand
+from homsearch.engine import on_demand, vectors
 from homsearch.engine.findings import Findings, Region
+from homsearch.engine.scanning import Scanner
 from homsearch.io.sequences import AMINO_ACIDS
 from homsearch.models.encoder import Encoder
 
@@ -122,3 +123,19 @@ def test_a_later_round_is_hardly_surer_than_its_weakest_member():
     findings.add([region(2, 300), region(3, 200), region(4, 15)])
     sure, weakest, first, second, faint = findings.best(np.arange(5))
     assert (sure, weakest, faint) == (90, 20, 15) and weakest < second < first < weakest + 6
+
+
+def test_a_growing_family_is_followed_on_a_shortlist(chain, proteins, tmp_path, monkeypatch):
+    index = homsearch.build_index([*chain[1:], *proteins], index=tmp_path, model="fast", vectors=False)
+    scans, scores = [], Scanner.scores
+    monkeypatch.setattr(Scanner, "scores", lambda *args: scans.append(1) or scores(*args))
+
+    def search():
+        scans.clear()
+        (result,) = homsearch.query(chain[0], index=index, effort="quick")
+        return {hit.target.id for hit in result.hits}, len(scans)
+
+    found, whole_scans = search()
+    monkeypatch.setattr(vectors, "FEWEST_LISTED", 40)
+    found_on_shortlist, fewer_scans = search()
+    assert found_on_shortlist == found and len(found) > 15 and fewer_scans < whole_scans
