@@ -28,6 +28,7 @@ PEER_TITLES = {
     "jackhmmer": "jackhmmer, 3 rounds",
     "jackhmmer5": "jackhmmer, 5 rounds",
 }
+LABELLED_RIGHT = {"normal", "phmmer", "mmseqs2", "jackhmmer5", "jackhmmer"}
 
 
 class Bench:
@@ -99,11 +100,12 @@ def draw(points, path):
             is_peer = name in PEERS
             axes.scatter(*point, color="grey" if is_peer else "tab:red")
             label = PEER_TITLES.get(name, name) if is_peer else f"homsearch, {name}"
-            axes.annotate(label, point, (0, -13 if is_peer else 7), textcoords="offset points", ha="center")
-        axes.set(xscale="log", xlabel=f"Seconds a query, on {THREADS} cores", ylim=(0, 0.7))
+            side, offset = ("left", 6) if name in LABELLED_RIGHT else ("right", -6)
+            axes.annotate(label, point, (offset, 0), textcoords="offset points", ha=side, va="center", size=8)
+        axes.set(xscale="log", xlabel=f"Seconds a query, on {THREADS} cores", ylim=(0.15, 0.6))
         axes.set(ylabel="Share of a query's homologs at E ≤ 0.01")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.margins(x=0.2)
+        axes.margins(x=0.3)
 
 
 def obvious(bench):
