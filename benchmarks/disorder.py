@@ -80,14 +80,16 @@ def show_picked(title, sets, queries, targets):
 
 
 def show_baseline(title, sets, vectors):
-    units = scaled(vectors) / np.linalg.norm(scaled(vectors), axis=1, keepdims=True)
+    units = scaled(vectors)
+    units /= np.linalg.norm(units, axis=1, keepdims=True)
     show_picked(title, sets, units, units)
 
 
 def picking(args):
     """A held-out homolog among 400, picked by eight others, and by one."""
+    compared = networks(args)
     for title, sets in held_out(args):
-        for name, network in networks(args).items():
+        for name, network in compared.items():
             targets = through(network, sets.sequences, "output")
             queries = through(network, sets.sequences, "query") if name == "paper" else targets
             show_picked(f"{title}, {name}", sets, queries, targets)

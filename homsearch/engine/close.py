@@ -43,8 +43,14 @@ def _verbatim(query: str, target: str, number: int) -> Iterator[Region]:
         start = target.find(query, start + len(query))
 
 
-def blosum_scan(sequence: str, scanner: Scanner) -> np.ndarray:
-    return scanner.scores(blosum62()[codes(sequence)], GAP_OPEN, GAP_EXTEND)
+def blosum_scan(sequence: str, scanner: Scanner, among: np.ndarray | None = None) -> np.ndarray:
+    """Each target's score. If only those `among` some numbers are scanned, the others get 0."""
+    profile = blosum62()[codes(sequence)]
+    if among is None:
+        return scanner.scores(profile, GAP_OPEN, GAP_EXTEND)
+    scores = np.zeros(len(scanner.database), np.uint8)
+    scores[among] = scanner.scores_of(among, profile, GAP_OPEN, GAP_EXTEND)
+    return scores
 
 
 def close_homologs(sequence: str, scanner: Scanner, scanned: np.ndarray | None = None) -> Iterator[Region]:

@@ -6,10 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from homsearch.align.blosum import GAP_EXTEND, GAP_OPEN, blosum62
 from homsearch.align.profiles import codes
 from homsearch.align.seeds import SeedTable
-from homsearch.engine.close import close_homologs
+from homsearch.engine.close import blosum_scan, close_homologs
 from homsearch.engine.findings import Findings
 from homsearch.engine.ranking import Ranking
 from homsearch.engine.scanning import Scanner
@@ -26,11 +25,7 @@ def rank_by_letters(sequence: str, scanner: Scanner, among: np.ndarray | None = 
     """The close homologs in the database, or `among` some of its targets. E-values are for all of it."""
     database = scanner.database
     findings = Findings(codes(sequence), len(database))
-    scanned = None
-    if among is not None:
-        scanned = np.zeros(len(database), np.uint8)
-        scanned[among] = scanner.scores_of(among, blosum62()[codes(sequence)], GAP_OPEN, GAP_EXTEND)
-    findings.add(close_homologs(sequence, scanner, scanned))
+    findings.add(close_homologs(sequence, scanner, blosum_scan(sequence, scanner, among)))
     return Ranking(database, findings.by_target, lambda number: None)
 
 

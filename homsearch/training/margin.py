@@ -38,7 +38,7 @@ def fit_margin(
     strong = Counter[str]()
     for query, own in counts.items():
         strong[labels[query].superfamily] += own[0, 0]
-    mislabelled = dict(strong.most_common(len(strong) // TRIMMED * trims))
+    mislabelled = {name for name, _ in strong.most_common(len(strong) // TRIMMED if trims else 0)}
     kept = [query for query in counts if labels[query].superfamily not in mislabelled]
     folds, places = np.unique([labels[query].fold for query in kept], return_inverse=True)
     draws = np.random.default_rng(0).multinomial(len(folds), np.full(len(folds), 1 / len(folds)), RESAMPLES)
