@@ -1,6 +1,6 @@
-"""Calibrate a shipped language model: calibrate_shipped.py DATA SETS MODEL.
+"""Calibrate a shipped language model: calibrate_shipped.py DATA SETS MODEL SWISSPROT.
 
-SETS is the output of prepare_sets.py. See docs/training.md.
+SETS is the output of prepare_sets.py, and SWISSPROT is thinned to 50% identity. See docs/training.md.
 """
 
 import sys
@@ -35,6 +35,7 @@ if __name__ == "__main__":
         model=folder,
         queries=data / "scope40/validation_queries.fa.gz",
         background=write(sets / "whole.fa", whole),
+        enrich=sys.argv[4],
         index=homsearch.build_index(database, index=sets / f"scope40-{folder.name}", model=folder).folder,
     )
     print(check)

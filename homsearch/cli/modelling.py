@@ -69,6 +69,9 @@ def calibrate(
         Path | None, Option(help="Those of the sets that the model never saw. Default: all.")
     ] = None,
     background: Annotated[Path | None, Option(help="Whole proteins, to search with decoys.")] = None,
+    enrich: Annotated[
+        str | None, Option(metavar="DATABASE", help="Also search with the queries' relatives in this.")
+    ] = None,
     index: Annotated[Path | None, Option(metavar="DIR", help="Keep or reuse the sets' index here.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the check: .png, .svg or .pdf.")] = None,
     device: Device = DEVICE,
@@ -79,8 +82,8 @@ def calibrate(
 
     destination = Destination(None, [sets, queries, background])
     check = homsearch.calibrate(
-        sets, model=model, queries=queries, background=background, index=index, plot=plot, device=device,
-        threads=threads, progress=Meter,
+        sets, model=model, queries=queries, background=background, enrich=enrich, index=index, plot=plot,
+        device=device, threads=threads, progress=Meter,
     )  # fmt: skip
     destination.write(_measures({"held out": check}))
 

@@ -77,7 +77,7 @@ class AligningRanker:
         if effort == "quick":
             return NoVectors(self.scanner, scanned)
         if self.index.has_vectors:
-            return StoredVectors(self.index, self.scanner, self.kernel, everyone=effort == "full")
+            return StoredVectors(self.index, self.scanner, scanned, self.kernel, everyone=effort == "full")
         return OnDemandVectors(self.scanner, scanned, self.embed, len(query.protein.sequence))
 
     def _add_close_homologs(

@@ -25,7 +25,7 @@ SCREEN_CELLS = 1 << 29
 SCAN_STEP, SCAN_OPEN, SCAN_EXTEND = 0.25, 13, 1  # A byte's step in nats, and the gap costs in such steps.
 PIECE, OVERLAP = 640, 128  # A longer query is scanned in pieces, so that each domain has its own candidates.
 SCANNED_SHARE, FEWEST_SCANNED = 1 / 400, 96  # Of the database, that the scan passes on at first.
-NEIGHBOURS_ALIGNED, NEIGHBOURS_EACH, NEAREST = 112, 9, 16
+NEIGHBOURS_ALIGNED, NEIGHBOURS_EACH, NEAREST = 56, 9, 16
 MARGIN, LONGEST = 96, 600  # The cheap pass compares longer proteins only around their nearest windows.
 
 
@@ -111,7 +111,10 @@ def _surroundings(length: int) -> np.ndarray:
 
 
 class NeighbourCandidates:
-    """The targets whose pooled vectors lie nearest, thinned by a cheap pass, and the `scan`'s best."""
+    """The targets whose pooled vectors lie nearest, thinned by a cheap pass, and the `scan`'s best.
+
+    The `known` homologs need no such pass.
+    """
 
     first = NEIGHBOURS_ALIGNED
 
@@ -122,6 +125,7 @@ class NeighbourCandidates:
         neighbours: Neighbours,
         kernel: Kernel,
         scan: ScanCandidates | None,
+        known: np.ndarray,
         *,
         everyone: bool,
     ) -> None:
@@ -132,6 +136,8 @@ class NeighbourCandidates:
         self.scan = scan
         self.everyone = everyone
         self.size = len(database)
+        self._cheap = np.full(self.size, np.nan, np.float32)  # Of the targets that have been near.
+        self._cheap[known] = np.inf
 
     def _cheap_scores(self, near: Near) -> np.ndarray:
         lengths, length = self.database.lengths[near.targets], len(self.probe)
@@ -152,7 +158,9 @@ class NeighbourCandidates:
         if self.everyone or count == len(self.database):
             return np.arange(len(self.database))
         near = self.neighbours.nearest(self.probe.embedding.windows, NEIGHBOURS_EACH * count)
-        scores = self._cheap_scores(near)
+        new = np.isnan(self._cheap[near.targets])
+        self._cheap[near.targets[new]] = self._cheap_scores(Near(*(column[new] for column in near)))
+        scores = self._cheap[near.targets]
         scores[:NEAREST] = np.inf
         chosen = near.targets[highest(scores, count)]
         return np.append(chosen, self.scan.choose(count // 4)) if self.scan else chosen

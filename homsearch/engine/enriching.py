@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from homsearch.engine.hits import Result
+from homsearch.engine.probe import Query
 from homsearch.engine.relatives import stretch_of, sure_regions, to_embed, unlike_each_other
 from homsearch.engine.searcher import Queries, Searcher, Stored
 from homsearch.index.reader import Index
@@ -44,6 +45,10 @@ class EnrichingSearcher(Searcher):
                 *(others + k for k in to_embed(sequence, relatives)),
             ],
         )
+
+    def with_family(self, protein: Protein) -> Query:
+        """Embedded, and with its predicted profile."""
+        return next(self._embed([self.family(protein)], predicts=True, averages=True))
 
     def search(
         self, queries: Queries, options: Options, progress: Progress = no_progress

@@ -74,13 +74,23 @@ def _weighted_counts(rows: Rows) -> np.ndarray:
     return counts
 
 
-def family_profile(prior: np.ndarray, query: np.ndarray, rows: Rows) -> np.ndarray:
-    """Each position's probabilities of the 20 amino acids: `prior`, as the homologs in `rows` change it."""
-    counts = _weighted_counts(np.vstack([query.astype(np.uint8), rows]))[:, STANDARD] + 1e-9 * prior
-    seen = counts / counts.sum(1, keepdims=True)
-    entropy = np.pad(-(seen * np.log(seen + 1e-12)).sum(1), REACH, "edge")
-    diversity = np.exp(np.convolve(entropy, np.full(2 * REACH + 1, 1 / (2 * REACH + 1)), "valid")) - 1
-    resembling = np.einsum("ia,ab->ib", seen, substitutions()[STANDARD])
-    moved = prior * (resembling / substitutions()[query]) ** LEARNING
-    mixed = diversity[:, None] * seen + PRIOR_WEIGHT * moved / moved.sum(1, keepdims=True)
-    return mixed / mixed.sum(1, keepdims=True)
+class Columns:
+    """What a query and the homologs in `rows` have at each position.
+
+    `diversity` counts the homologs as sequences that are as unlike each other as unrelated ones.
+    """
+
+    def __init__(self, query: np.ndarray, rows: Rows) -> None:
+        self.own = substitutions()[query]
+        counts = _weighted_counts(np.vstack([query.astype(np.uint8), rows]))[:, STANDARD] + 1e-9 * self.own
+        self.seen = counts / counts.sum(1, keepdims=True)
+        entropy = np.pad(-(self.seen * np.log(self.seen + 1e-12)).sum(1), REACH, "edge")
+        smoothed = np.convolve(entropy, np.full(2 * REACH + 1, 1 / (2 * REACH + 1)), "valid")
+        self.diversity = np.exp(smoothed) - 1
+
+    def profile(self, prior: np.ndarray) -> np.ndarray:
+        """Each position's probabilities of the 20 amino acids: `prior`, as the homologs change it."""
+        resembling = np.einsum("ia,ab->ib", self.seen, substitutions()[STANDARD])
+        moved = prior * (resembling / self.own) ** LEARNING
+        mixed = self.diversity[:, None] * self.seen + PRIOR_WEIGHT * moved / moved.sum(1, keepdims=True)
+        return mixed / mixed.sum(1, keepdims=True)

@@ -21,7 +21,7 @@ from homsearch.align.profiles import (
     with_letters,
 )
 from homsearch.align.sweep import Profile, stripe_letters
-from homsearch.engine.family import Rows, family_profile
+from homsearch.engine.family import Columns, Rows
 from homsearch.io.sequences import Protein
 from homsearch.models.averaging import average
 from homsearch.models.embedding import Embedding
@@ -71,8 +71,12 @@ class Probe:
     def __len__(self) -> int:
         return len(self.letters)
 
+    @cached_property
+    def columns(self) -> Columns | None:
+        return None if self.rows is None else Columns(self.letters, self.rows)
+
     def _with_family(self, prior: np.ndarray) -> Scores:
-        return log_odds(prior if self.rows is None else family_profile(prior, self.letters, self.rows))
+        return log_odds(self.columns.profile(prior) if self.columns else prior)
 
     @cached_property
     def profile(self) -> Scores:
@@ -102,6 +106,10 @@ class Probe:
         """What a homolog's letter earns from `profile` on average, summed over the positions so far."""
         nats = STEP * self.profile[:, STANDARD]
         return np.append(0, (BACKGROUND * np.exp(nats) * nats).sum(1).cumsum())
+
+    @cached_property
+    def running_diversity(self) -> np.ndarray:
+        return np.append(0, (self.columns.diversity if self.columns else np.zeros(len(self))).cumsum())
 
     @cached_property
     def embedding(self) -> Embedding:

@@ -56,10 +56,10 @@ class RegionScorer:
         boxes, paths, ends = find_regions(
             guide, targets.words, targets.letters, targets.bounds, settled, FURTHER_REGION
         )
-        owners = boxes[:, 0].repeat(np.diff(ends))
-        letters = targets.letters[targets.bounds[owners] + paths[:, 1]].astype(np.uint8)
-        paths[:, 1] += targets.starts[owners].astype(np.int32)
-        scores = self._score(self._best_name(probe, targets), Measurements(probe, targets, boxes))
+        measured = Measurements(probe, targets, boxes, paths, ends)
+        scores = self._score(self._best_name(probe, targets), measured)
+        letters = targets.letters[measured.target_places].astype(np.uint8)
+        paths[:, 1] += targets.starts[boxes[:, 0]].repeat(np.diff(ends)).astype(np.int32)
         numbers, spans = targets.numbers[boxes[:, 0]].tolist(), pairwise(ends.tolist())
         for number, (start, end), evidence, trust in zip(numbers, spans, *scores, strict=True):
             yield Region(number, paths[start:end], letters[start:end], evidence, trust)
@@ -70,5 +70,9 @@ class RegionScorer:
             return []
         targets = Targets.read(self.database, np.array([region.target for region in regions]))
         boxes = np.array([(k, *r.path[0], *r.path[-1]) for k, r in enumerate(regions)], np.int32)
-        _, trusts = self._score(BY_LETTERS, Measurements(probe, targets, boxes))
+        paths = [region.path for region in regions]
+        measured = Measurements(
+            probe, targets, boxes, np.concatenate(paths), np.cumsum([0, *map(len, paths)])
+        )
+        _, trusts = self._score(BY_LETTERS, measured)
         return [replace(region, trust=trust) for region, trust in zip(regions, trusts, strict=True)]

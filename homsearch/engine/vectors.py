@@ -20,7 +20,13 @@ from homsearch.models.averaging import spread_out
 from homsearch.models.embedding import Embedding
 
 LISTED_SHARE, FEWEST_LISTED = 0.04, 20_000
+FEWEST_BESIDE_VECTORS = 1000  # There the scan only adds what lies in no near window.
 OUTGROWN = 2  # The factor by which a family may grow before its shortlist is made afresh.
+
+
+def _shortlist(scanner: Scanner, scanned: np.ndarray, fewest: int) -> np.ndarray:
+    """The targets that did best in BLOSUM62's scan."""
+    return highest(LAMBDA * scanned - scanner.log_lengths, max(fewest, int(LISTED_SHARE * len(scanned))))
 
 
 class TargetVectors(Protocol):
@@ -46,9 +52,9 @@ class NoVectors:
     def __init__(self, scanner: Scanner, scanned: np.ndarray) -> None:
         self.scanner = scanner
         self.database = scanner.database
-        self.listed = max(FEWEST_LISTED, int(LISTED_SHARE * len(self.database)))
+        self.shortlist = _shortlist(scanner, scanned, FEWEST_LISTED)
+        self.listed = len(self.shortlist)
         self.is_large = len(self.database) > 2 * self.listed
-        self.shortlist = highest(LAMBDA * scanned - scanner.log_lengths, self.listed)
         self.family_at_scan = 0  # The rows of the profile that made the shortlist.
 
     def _examine(self, source: ScanCandidates, scorer: RegionScorer, findings: Findings) -> Examination:
@@ -77,23 +83,28 @@ class NoVectors:
 
 
 class StoredVectors:
-    """The index's vectors: for its nearest neighbours and the scan's candidates or, if asked, `everyone`."""
+    """The index's vectors: for its nearest neighbours and the shortlist's best or, if asked, `everyone`."""
 
-    def __init__(self, index: Index, scanner: Scanner, kernel: Kernel, *, everyone: bool) -> None:
+    def __init__(
+        self, index: Index, scanner: Scanner, scanned: np.ndarray, kernel: Kernel, *, everyone: bool
+    ) -> None:
         self.index = index
         self.database = index.database
         self.scanner = scanner
         self.kernel = kernel
         self.everyone = everyone
+        self.shortlist = _shortlist(scanner, scanned, FEWEST_BESIDE_VECTORS)
 
     def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
         assert self.index.neighbours
         # Without homologs the profile is plain BLOSUM62, whose hits are in already.
-        scan = None if probe.rows is None or self.everyone else ScanCandidates(probe, self.scanner)
+        scans = probe.rows is not None and not self.everyone
+        scan = ScanCandidates(probe, self.scanner, self.shortlist) if scans else None
+        known = findings.settled_targets()
         source = NeighbourCandidates(
-            probe, self.database, self.index.neighbours, self.kernel, scan, everyone=self.everyone
+            probe, self.database, self.index.neighbours, self.kernel, scan, known, everyone=self.everyone
         )
-        candidates = batches(source, probe, self.database, findings.settled_targets())
+        candidates = batches(source, probe, self.database, known)
         return Examination(probe, candidates, self._read, scorer, findings).run()
 
     def _read(self, numbers: np.ndarray) -> Targets:

@@ -15,7 +15,7 @@ from homsearch.models.windows import products, window_spans
 
 PANEL_ALIGNED = 32
 PANEL_RANKS = slice(2, 8)  # The best two may be the query's own relatives.
-GRID = 48  # Stretches are widened to multiples of this, so that few need measuring.
+GRID = 96  # Stretches are widened to multiples of this, so that few need measuring.
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,16 @@ BY_LETTERS = "blosum"
 BY_PREDICTION = "blosum+predicted"
 BY_VECTORS = "blosum+vectors"
 BY_DISTANCE = "distance"
-_LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "information": 0}
+_LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "diversity": -1}
 # The measurements that each scorer is fitted on, and which way each may move a score; 0 is either.
 WEIGHED = {
     BY_LETTERS: _LETTERS | {"span": 0},
     BY_PREDICTION: _LETTERS | {"span": 0, "predicted": 1, "reversed predicted": -1},
     # Vectors align strangers over a few residues only, so a weight on the span would lift those most.
-    BY_VECTORS: _LETTERS | {"vectors": 1, "reversed vectors": -1, "panel": -1},
+    BY_VECTORS: _LETTERS | {"vectors": 1, "reversed vectors": -1, "panel": -1, "letters in register": 1},
     BY_DISTANCE: {"nearness": 1, "letters": 1, "reversed letters": -1, "query length": 0},
 }
+BENT = ("reversed predicted",)  # Among ordinary proteins it is noise, and it tells only where it is high.
 FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
 
 

@@ -1,11 +1,13 @@
 """Fitting a model's scores and nulls to labelled sequences, and checking them."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from homsearch.engine.enriching import EnrichingSearcher
 from homsearch.engine.probe import Query
 from homsearch.engine.searcher import Searcher
 from homsearch.evaluate.measures import Judgement, Ranked
@@ -34,9 +36,19 @@ from homsearch.training.observing import (
 )
 from homsearch.training.scorer_fit import fit_scorer
 from homsearch.workflows.indexing import build_index
+from homsearch.workflows.searching import open_large
 
 MOST_QUERIES, MOST_REVERSED = 1000, 200
+EACH_SET, EACH_SET_ENRICHED = 12, 3  # More queries of one set would meet the same look-alikes.
 CHECKED_SHARE = 0.25
+
+
+def _some_of_each(queries: Sequence[Protein], labels: Mapping[str, Label], most: int) -> list[Protein]:
+    sets = defaultdict(list)
+    for k in np.random.default_rng(0).permutation(len(queries)):
+        sets[labels[queries[k].id].superfamily].append(queries[k])
+    chosen = [query for members in sets.values() for query in members[:most]]
+    return chosen[:: -(-len(chosen) // MOST_QUERIES)]
 
 
 def _embedded(searcher: Searcher, proteins: Sequence[Protein]) -> list[Query]:
@@ -77,16 +89,24 @@ class Calibration:
         self.labels = labels
         self.names = [database.protein(number).id for number in range(len(database))]
         folds = np.random.default_rng(0).permutation(sorted({labels[query.id].fold for query in queries}))
-        checked = set(folds[: max(1, round(CHECKED_SHARE * len(folds)))])
-        embedded = _embedded(searcher, queries)
-        self.checked = [query for query in embedded if labels[query.protein.id].fold in checked]
-        self.fitted = [query for query in embedded if labels[query.protein.id].fold not in checked]
-        self.fitted_search = self._observe(self.fitted, progress)
-        self.checked_search = self._observe(self.checked, progress)
+        self.checked_folds = set(folds[: max(1, round(CHECKED_SHARE * len(folds)))])
+        self.queries = _embedded(searcher, _some_of_each(queries, labels, EACH_SET))
+        kinds = [self.queries]
+        if isinstance(searcher, EnrichingSearcher):
+            some = _some_of_each(queries, labels, EACH_SET_ENRICHED)
+            kinds.append(list(ordered_map(searcher.with_family, some, searcher.threads)))
+        # For each kind of query, the searches of the fitted folds and those of the checked ones.
+        self.searches = [[self._observe(part, progress) for part in self._split(kind)] for kind in kinds]
         # A model that ranks by distance meets its decoys when an index is built.
         self.decoys = (
             [_observe_decoys(background or searcher, progress)] if searcher.index.model.kind.aligns else []
         )
+
+    def _split(self, queries: Sequence[Query]) -> list[list[Query]]:
+        return [
+            [query for query in queries if (self.labels[query.protein.id].fold in self.checked_folds) == held]
+            for held in (False, True)
+        ]
 
     def _observe(self, queries: Sequence[Query], progress: Stages) -> Observations:
         _, sets, folds = np.array([self.labels.get(name, ("", "", "")) for name in self.names]).T
@@ -107,10 +127,10 @@ class Calibration:
             report,
         )
 
-    def _fit(self, labelled: Observations) -> dict[str, Scorer]:
+    def _fit(self, labelled: Sequence[Observations]) -> dict[str, Scorer]:
         return {
-            name: fit_scorer(name, self.ranker.scorers[name], [labelled, *self.decoys])
-            for name in labelled.searched
+            name: fit_scorer(name, self.ranker.scorers[name], [*labelled, *self.decoys])
+            for name in labelled[0].searched
         }
 
     def _search(self, queries: Sequence[Query], effort: Effort) -> dict[str, Ranked]:
@@ -141,12 +161,11 @@ class Calibration:
 
     def fit(self) -> tuple[dict[str, Scorer], Judgement]:
         """The scorers from all queries, and the check of those that the held-out folds had no part in."""
-        self.ranker.scorers = self._with_margins(self._fit(self.fitted_search), self.fitted)
-        hits = self._search(self.checked, "normal")
-        scorers = self._fit(self.fitted_search + self.checked_search)
-        return self._with_margins(scorers, self.fitted + self.checked), Judgement(
-            hits, list(hits), self.labels
-        )
+        fitted, checked = self._split(self.queries)
+        self.ranker.scorers = self._with_margins(self._fit([search for search, _ in self.searches]), fitted)
+        hits = self._search(checked, "normal")
+        scorers = self._fit([first + second for first, second in self.searches])
+        return self._with_margins(scorers, self.queries), Judgement(hits, list(hits), self.labels)
 
 
 def fit_calibration(
@@ -155,6 +174,7 @@ def fit_calibration(
     queries: Sequence[Protein],
     *,
     background: Source | None = None,
+    large: Index | None = None,
     index: str | Path | None = None,
     device: str,
     threads: int | None,
@@ -177,12 +197,14 @@ def fit_calibration(
             if built.manifest.model_checksum != model.checksum:
                 raise InputError(f"{folder} was built with another model; choose another --index")
             built.model = model
+            if large:
+                return EnrichingSearcher(built, large, device=device, threads=threads)
             return Searcher(built, device=device, threads=threads)
 
         calibration = Calibration(
             searcher((protein for protein, _ in labelled), Path(index or scratch / "labelled")),
             {protein.id: label for protein, label in labelled},
-            queries[:: -(-len(queries) // MOST_QUERIES)],
+            queries,
             searcher(read_proteins(background), scratch / "background") if background else None,
             progress,
         )
@@ -197,6 +219,7 @@ def calibrate(
     model: str | Path,
     queries: Source | None = None,
     background: Source | None = None,
+    enrich: str | Path | Index | None = None,
     index: str | Path | None = None,
     plot: Plot = None,
     device: str = DEVICE,
@@ -211,6 +234,7 @@ def calibrate(
         sets: Labelled sequences, as for `train`.
         queries: Those of them that the model never trained on. By default, all.
         background: Whole proteins, to search with their reversed sequences and with Markov decoys.
+        enrich: A large database. Some queries also search with their relatives in it, as deep families.
         index: Keep or reuse an index that holds the sets.
     """
     folder = model_folder(str(model))
@@ -226,10 +250,11 @@ def calibrate(
     asked = list(read_proteins(queries)) if queries else list(by_sequence.values())
     if unknown := [protein.id for protein in asked if protein.sequence not in by_sequence]:
         raise InputError(f"{len(unknown)} of the queries are not in {sets}: {first_few(unknown)}")
-    with drawing(plot, inputs=[sets, queries, background]) as figure:
+    large, sources = open_large(enrich, model)
+    with drawing(plot, inputs=[sets, queries, background, *sources]) as figure:
         judgement = fit_calibration(
             loaded, labelled, [by_sequence[protein.sequence] for protein in asked], background=background,
-            index=index, device=device, threads=threads, progress=progress,
+            large=large, index=index, device=device, threads=threads, progress=progress,
         )  # fmt: skip
         loaded.save_calibration(folder)
         if figure:

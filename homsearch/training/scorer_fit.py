@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from homsearch.stats.calibration import Curve, Scorer
-from homsearch.stats.fitting import fit_null, fit_weights
-from homsearch.stats.scorers import WEIGHED
+from homsearch.stats.fitting import fit_null
+from homsearch.stats.scorers import BENT, WEIGHED
+from homsearch.stats.weighing import Search, fit_curves
 from homsearch.training.observing import RELATED, UNRELATED, Observations, Table, best_of_each_pair
 
 FEWEST_RELATED = 300  # With fewer distant pairs than this, only the null is fitted.
@@ -33,22 +34,29 @@ def _unrelated(search: Observations, name: str, curves: dict[str, Curve]) -> Tab
     return _rows(table, ~np.isin(groups, worst))
 
 
-def _fit_curves(name: str, curves: dict[str, Curve], searches: Sequence[Observations]) -> dict[str, Curve]:
+def _related(search: Observations, name: str, curves: dict[str, Curve]) -> Table:
+    """Each with its share. Large families would otherwise decide everything."""
+    table = best_of_each_pair(search.searched[name], curves)
+    table = _rows(table, table["truth"] == RELATED)
+    queries, groups = table["query"], _groups(search)
+    return table | {
+        "share": 1 / np.bincount(queries)[queries] / np.sqrt(np.bincount(groups))[groups[queries]]
+    }
+
+
+def _fit_curves(name: str, curves: dict[str, Curve], observed: Sequence[Observations]) -> dict[str, Curve]:
     """The present `curves` choose each pair's region, and the groups to leave out."""
-    related = best_of_each_pair(searches[0].searched[name], curves)
-    related = _rows(related, related["truth"] == RELATED)
-    if len(queries := related["query"]) < FEWEST_RELATED:
+    searches = [
+        Search(_related(one, name, curves), _unrelated(one, name, curves), one.unrelated_pairs)
+        for one in observed
+    ]
+    if len(searches[0].related["query"]) < FEWEST_RELATED:
         return curves
-    # Large families would otherwise decide everything.
-    groups = _groups(searches[0])
-    shares = 1 / np.bincount(queries)[queries] / np.sqrt(np.bincount(groups))[groups[queries]]
-    unrelated = [(_unrelated(search, name, curves), search.unrelated_pairs) for search in searches]
-    weights = fit_weights(related, shares, related["pairs"], unrelated, WEIGHED[name])
-    return {measure: Curve([0, 1], [0, weight]) for measure, weight in weights.items() if weight}
+    return fit_curves(searches, WEIGHED[name], BENT)
 
 
 def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:
-    """The first search is of labelled queries, the rest of decoys."""
+    """The first search is of single labelled queries."""
     curves = _fit_curves(name, _fit_curves(name, start.curves, searches), searches)
     tails = [(_unrelated(search, name, curves)["score"], search.unrelated_pairs) for search in searches]
     sample = best_of_each_pair(searches[0].sampled[name], curves)

@@ -37,7 +37,7 @@ def _read(queries: Sources | Index, as_set: bool | None) -> tuple[Queries, list[
     return _read(index, as_set) if index else (read_queries(listed, as_set=as_set), listed)
 
 
-def _open_large(enrich: str | Path | Index | None, model: str | Path) -> tuple[Index | None, list[object]]:
+def open_large(enrich: str | Path | Index | None, model: str | Path) -> tuple[Index | None, list[object]]:
     """The database to gather relatives from, and its sources. A file is indexed with `model`."""
     if enrich is None:
         return None, []
@@ -103,7 +103,7 @@ def query(
     )  # fmt: skip
     read, sources = _read(queries, as_set)
     opened = open_index(index)
-    large, large_sources = _open_large(enrich, (opened.model.kind.aligns and opened.model.name) or MODEL)
+    large, large_sources = open_large(enrich, (opened.model.kind.aligns and opened.model.name) or MODEL)
     searcher = _searcher(opened, large, device, threads)
     results = Results(searcher, read, options, progress, scheduler)
     results.inputs = [*sources, *opened.sources, *large_sources]
@@ -141,7 +141,7 @@ def search(
     read, sources = _read(queries, as_set)
     database = as_list(database)
     aligns = model_aligns(model)
-    large, large_sources = _open_large(enrich, model if aligns else MODEL)
+    large, large_sources = open_large(enrich, model if aligns else MODEL)
     how: dict[str, Any] = {"device": device, "threads": threads, "progress": progress}
     index = temporary_index(database, model=model, vectors=effort == "full" or not aligns, **how)
     if effort == "normal" and not index.has_vectors and index.database.residues <= BUDGET:

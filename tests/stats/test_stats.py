@@ -3,9 +3,10 @@ import pytest
 
 from homsearch.stats.calibration import Curve, Scorer, surprisal
 from homsearch.stats.decoys import draw_decoys, markov_chain
-from homsearch.stats.fitting import fit_null, fit_weights
+from homsearch.stats.fitting import fit_null
 from homsearch.stats.qvalues import qvalues, storey_pi0
 from homsearch.stats.tail import fit_tail
+from homsearch.stats.weighing import Search, fit_curves
 
 
 @pytest.mark.parametrize("length", [50, 400])
@@ -28,6 +29,28 @@ def test_a_null_from_selected_candidates_is_true_from_the_bulk_to_far_beyond_the
     assert heavier(points[-3:]) - null(points[-3:]) == pytest.approx(np.log(10), abs=0.05)
 
 
+def slopes(related, unrelated, directions, bent=()):
+    def regions(measured):
+        count = len(next(iter(measured.values())))
+        return measured | {"query": np.arange(count) % 20, "pairs": np.ones(count), "share": np.ones(count)}
+
+    search = Search(regions(related), regions(unrelated), 200_000)
+    return {name: np.diff(curve.y) for name, curve in fit_curves([search], directions, bent).items()}
+
+
+def test_a_bent_curve_ignores_noise_and_punishes_high_values():
+    """One stranger in a hundred is biased, and gains as much on `score` as it shows on `bias`."""
+    rng = np.random.default_rng(0)
+    unrelated = dict(zip(("score", "bias"), rng.normal(size=(2, 200_000)), strict=True))
+    extra = rng.exponential(4, 2000)
+    for column in unrelated.values():
+        column[:2000] += extra
+    related = {"score": rng.normal(5, 1.5, 2000), "bias": rng.normal(size=2000)}
+    found = slopes(related, unrelated, {"score": 1, "bias": -1}, ["bias"])
+    low, high = found["bias"] / found["score"]
+    assert high < -0.8 and low > 0.3 * high
+
+
 def test_the_score_leans_on_evidence_with_a_light_tail_and_keeps_to_its_directions():
     """`steady` and `wild` part the bulk equally well, but one stranger in a thousand is high on `wild`."""
     rng = np.random.default_rng(0)
@@ -35,8 +58,8 @@ def test_the_score_leans_on_evidence_with_a_light_tail_and_keeps_to_its_directio
     unrelated["wild"][:200] += rng.exponential(4, 200)
     related = {name: rng.normal(4, 1.5, 2000) for name in unrelated}
     directions = {"steady": 1, "wild": 1, "against": -1}
-    weights = fit_weights(related, np.ones(2000), np.ones(2000), [(unrelated, 200_000)], directions)
-    assert weights["steady"] > 3 * weights["wild"] >= 0 == weights["against"]
+    weights = slopes(related, unrelated, directions)
+    assert weights["steady"] > 3 * weights.get("wild", 0) >= 0 and "against" not in weights
 
 
 def test_longer_proteins_pay_for_their_chances_and_scores_never_underflow():

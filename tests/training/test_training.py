@@ -189,7 +189,8 @@ def test_calibrating_a_model_reaches_its_indexes_and_leaves_their_vectors_alone(
         return sum(len(result.hits) for result in homsearch.query(named["P02135"], index=index.folder))
 
     assert false_hits() > 10
-    done = run("calibrate", SETS, "--model", own, "--index", index.folder, "--plot", tmp_path / "check.png")
+    options = "--index", index.folder, "--enrich", index.folder, "--plot", tmp_path / "check.png"
+    done = run("calibrate", SETS, "--model", own, *options)
     assert float(dict(line.split("\t") for line in done.stdout.splitlines())["false@0.1"]) < 0.5
     assert false_hits() <= 1 and load_model(own).checksum == model.checksum
     with pytest.raises(InputError, match="shipped"):
