@@ -56,7 +56,7 @@ class Ranking:
     def _qvalue_at(self, evalue: float) -> float:
         """What a target with this E-value would get."""
         rank = int(np.searchsorted(self.evalues, evalue))
-        own = evalue / float(credited(np.array(rank + 1), len(self.database)))
+        own = evalue / float(credited(np.array(rank + 1), np.exp(-self.scores), len(self.database)))
         return min(own, float(self.qvalues[rank]) if rank < len(self.qvalues) else 1.0)
 
     def hits(self, query: Protein, rank: int) -> Iterator[Hit]:

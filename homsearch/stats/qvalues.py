@@ -4,7 +4,7 @@ import numpy as np
 
 LOWEST_PI0 = 0.25  # In a database of one family, a lower share would let plainly unrelated targets through.
 FEWEST_FOR_PI0 = 100
-LAMBDA = 0.01
+LAMBDA = 0.01  # An E-value, up to which a hit is sure.
 
 
 def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
@@ -15,21 +15,23 @@ def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
     return float(np.clip((1 + above) / (tests - LAMBDA), LOWEST_PI0, 1))
 
 
-def credited(ranks: np.ndarray, tests: int) -> np.ndarray:
-    """What the E-values of the hits at these ranks, from 1, are divided by."""
-    return np.maximum(np.sqrt(ranks), ranks**2 / tests)
+def credited(ranks: np.ndarray, pvalues: np.ndarray, tests: int) -> np.ndarray:
+    """What the E-values of the hits at these ranks, from 1, are divided by.
+
+    Benjamini and Hochberg let each hit ease the bar for the next. But a family's members are not independent
+    tests: a query that faintly resembles a large unrelated family would get all of it. So only the hits that
+    are sure by themselves count, until hits become a real share of the database. The best does not, as it is
+    often the query itself.
+    """
+    sure = np.count_nonzero(pvalues <= LAMBDA / tests)
+    return np.maximum(np.minimum(ranks, sure) - 1, ranks**2 / tests).clip(1)
 
 
 def qvalues(pvalues: np.ndarray, tests: int) -> np.ndarray:
-    """The `tests - len(pvalues)` targets that were never aligned count with p = 1.
-
-    Benjamini and Hochberg let each hit ease the bar for the next. But a family's members are not
-    independent tests: a query that faintly resembles a large unrelated family would get all of it.
-    So k hits count as the root of k, until they become a real share of the database.
-    """
+    """The `tests - len(pvalues)` targets that were never aligned count with p = 1."""
     order = np.argsort(pvalues)
     rising = pvalues[order]
     ranks = np.searchsorted(rising, rising, side="right")
     adjusted = np.empty(len(pvalues))
-    adjusted[order] = np.minimum.accumulate((rising * tests / credited(ranks, tests))[::-1])[::-1]
+    adjusted[order] = np.minimum.accumulate((rising * tests / credited(ranks, pvalues, tests))[::-1])[::-1]
     return np.minimum(adjusted, 1) * storey_pi0(pvalues, tests)

@@ -70,12 +70,14 @@ def test_longer_proteins_pay_for_their_chances_and_scores_never_underflow():
 
 def test_unaligned_targets_count_as_tests():
     p = np.array([1e-6, 4e-4, 3e-4, 0.5])
-    assert qvalues(p, 1000) == pytest.approx([1e-3, 0.4 / 3**0.5, 0.3 / 2**0.5, 1], rel=0.002)
+    assert qvalues(p, 1000) == pytest.approx([1e-3, 0.4, 0.3, 1], rel=0.002)
     assert qvalues(p, 1000) == pytest.approx(qvalues(np.append(p, np.ones(996)), 1000)[:4])
 
 
 def test_a_large_family_of_faint_hits_does_not_carry_itself():
-    assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / 200**0.5, rel=0.001)
+    assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / (200**2 / 10_000), rel=0.001)
+    among_sure = qvalues(np.repeat([1e-9, 5e-5], [51, 200]), 10_000)
+    assert among_sure.max() == pytest.approx(0.5 / 50, rel=0.01)
     assert qvalues(np.full(200, 5e-3), 200).max() == pytest.approx(5e-3)
     p = np.random.default_rng(0).random(500) ** 8
     assert (np.diff(qvalues(p, 10_000)[np.argsort(p)]) >= 0).all()
