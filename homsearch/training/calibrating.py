@@ -39,7 +39,7 @@ from homsearch.workflows.indexing import build_index
 from homsearch.workflows.searching import open_large
 
 MOST_QUERIES, MOST_REVERSED = 1000, 200
-EACH_SET, EACH_SET_ENRICHED = 12, 3  # More queries of one set would meet the same look-alikes.
+ENRICHED = 3  # Queries of each set. More would gather the same family.
 CHECKED_SHARE = 0.25
 
 
@@ -47,8 +47,7 @@ def _some_of_each(queries: Sequence[Protein], labels: Mapping[str, Label], most:
     sets = defaultdict(list)
     for k in np.random.default_rng(0).permutation(len(queries)):
         sets[labels[queries[k].id].superfamily].append(queries[k])
-    chosen = [query for members in sets.values() for query in members[:most]]
-    return chosen[:: -(-len(chosen) // MOST_QUERIES)]
+    return [query for members in sets.values() for query in members[:most]]
 
 
 def _embedded(searcher: Searcher, proteins: Sequence[Protein]) -> list[Query]:
@@ -90,10 +89,10 @@ class Calibration:
         self.names = [database.protein(number).id for number in range(len(database))]
         folds = np.random.default_rng(0).permutation(sorted({labels[query.id].fold for query in queries}))
         self.checked_folds = set(folds[: max(1, round(CHECKED_SHARE * len(folds)))])
-        self.queries = _embedded(searcher, _some_of_each(queries, labels, EACH_SET))
+        self.queries = _embedded(searcher, queries)
         kinds = [self.queries]
         if isinstance(searcher, EnrichingSearcher):
-            some = _some_of_each(queries, labels, EACH_SET_ENRICHED)
+            some = _some_of_each(queries, labels, ENRICHED)
             kinds.append(list(ordered_map(searcher.with_family, some, searcher.threads)))
         # For each kind of query, the searches of the fitted folds and those of the checked ones.
         self.searches = [[self._observe(part, progress) for part in self._split(kind)] for kind in kinds]
@@ -204,7 +203,7 @@ def fit_calibration(
         calibration = Calibration(
             searcher((protein for protein, _ in labelled), Path(index or scratch / "labelled")),
             {protein.id: label for protein, label in labelled},
-            queries,
+            queries[:: -(-len(queries) // MOST_QUERIES)],
             searcher(read_proteins(background), scratch / "background") if background else None,
             progress,
         )

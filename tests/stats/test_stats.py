@@ -87,6 +87,7 @@ def test_storey():
     uniform = np.linspace(0.002, 1, 600)
     assert storey_pi0(np.append(uniform, np.zeros(400)), 1000) == pytest.approx(0.6, abs=0.01)
     assert storey_pi0(np.zeros(20), 20) == 1
+    assert storey_pi0(np.zeros(1000), 1000) == 0.25  # A database of one family.
 
 
 def test_decoys_take_the_composition_but_not_the_family(proteins):
