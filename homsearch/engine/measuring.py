@@ -74,6 +74,7 @@ _BY_NAME: dict[str, Callable[[Measurements], np.ndarray]] = {
     "information": lambda m: m.mean_of(m.probe.running_information),  # Stored calibrations may weigh it.
     "diversity": lambda m: m.mean_of(m.probe.running_diversity),
     "span": lambda m: np.log(m.bottoms - m.tops + 2 * MARGIN),
+    "matches": lambda m: np.diff(m.ends),
     "panel": Measurements.panel,
     "predicted": lambda m: m.predicted[0],
     "reversed predicted": lambda m: m.predicted[1],

@@ -17,8 +17,9 @@ _LETTERS = {"letters": 1, "reversed letters": -1, "composition": -1, "diversity"
 WEIGHED = {
     BY_LETTERS: _LETTERS | {"span": 0},
     BY_PREDICTION: _LETTERS | {"span": 0, "predicted": 1, "reversed predicted": -1},
-    # Vectors align strangers over a few residues only, so a weight on the span would lift those most.
-    BY_VECTORS: _LETTERS | {"vectors": 1, "reversed vectors": -1, "panel": -1, "letters in register": 1},
+    # Vectors align strangers over a few residues only, which the logarithmic `span` would lift most.
+    BY_VECTORS: _LETTERS
+    | {"vectors": 1, "reversed vectors": -1, "panel": -1, "letters in register": 1, "matches": -1},
     BY_DISTANCE: {"nearness": 1, "letters": 1, "reversed letters": -1, "query length": 0},
 }
 BENT = ("reversed predicted",)  # Among ordinary proteins it is noise, and it tells only where it is high.

@@ -13,7 +13,7 @@ from homsearch.evaluate.measures import Ranked
 from homsearch.io.labels import Label
 from homsearch.training.scorer_fit import TRIMMED
 
-FACTORS = 2 ** np.arange(0, 4.1, 0.25)
+FACTORS = 2 ** np.arange(0, 5.1, 0.25)
 EVALUES = np.array([0.01, 0.1, 1])  # Each gets a factor, as groups weigh the more the rarer false hits are.
 RESAMPLES = 500
 CONFIDENCE = 0.95
