@@ -50,9 +50,10 @@ class Measurements:
         """The letters' scores along the path, each weighted by how alike the two residues' vectors are."""
         ours = self.probe.embedding.residues[self.query_places]
         theirs = self.targets.words[self.target_places].view(np.int8)
-        likeness = np.einsum("ij,ij->i", ours, theirs, dtype=np.int32).clip(0) / UNIT**2
-        scores = STEP * self.probe.profile[self.query_places, self.targets.letters[self.target_places]]
-        return np.diff(np.append(0, np.cumsum(likeness * scores))[self.ends])
+        likeness = np.einsum("ij,ij->i", ours, theirs, dtype=np.int32).clip(0)
+        scores = self.probe.profile[self.query_places, self.targets.letters[self.target_places]]
+        running = np.append(0, np.cumsum(likeness * scores))  # In whole numbers, so alike in every batch.
+        return np.diff(running[self.ends]) * (STEP / UNIT**2)
 
     def composition(self) -> np.ndarray:
         targets = self.targets

@@ -1,6 +1,6 @@
 """Fitting a score to labelled regions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from homsearch.stats.fitting import tail_size
 # Minus the logarithms of the p-values at which a score should find most: from the first false hit in a
 # proteome to a sure hit in Swiss-Prot.
 DEPTHS = np.array([8, 11, 14, 17])
+SHALLOW = 5  # The same for a database of a few proteins, where random targets are the rivals.
 TIP = 20  # The tip of a tail is its highest one in so many.
-BEND = 0.9  # The quantile, among unrelated regions, at which a curve may bend.
 
 
 class Search(NamedTuple):
@@ -36,8 +36,13 @@ def _rough_evidence(scores: np.ndarray, unrelated: np.ndarray, pairs: float) -> 
     return np.log(pairs / tip) + 1 + slope * (scores - tip_mean)
 
 
-def _missed(search: Search, true: np.ndarray, false: np.ndarray, evidence: np.ndarray) -> float:
-    """The homologs that are not significant or rank behind a false hit, given all regions' scores."""
+def _missed(
+    search: Search, true: np.ndarray, false: np.ndarray, deep: np.ndarray, shallow: np.ndarray
+) -> float:
+    """The homologs that are not significant or rank behind a false hit.
+
+    `true` and `false` are scores. `deep` and `shallow` are the evidence of the true by the two nulls.
+    """
     related, unrelated, pairs = search
     prices = np.log(related["pairs"])
     best_false = np.full(1 + np.append(related["query"], unrelated["query"]).max(), -np.inf)
@@ -45,20 +50,24 @@ def _missed(search: Search, true: np.ndarray, false: np.ndarray, evidence: np.nd
         best_false, unrelated["query"], _rough_evidence(false, false, pairs) - np.log(unrelated["pairs"])
     )
     lead = _rough_evidence(true, false, pairs) - prices - best_false[related["query"]]
-    faint = special.expit(DEPTHS - (evidence - prices)[:, None]).mean(1)
+    faint = special.expit(np.c_[DEPTHS - deep[:, None], SHALLOW - shallow] + prices[:, None]).mean(1)
     return related["share"] @ (faint + special.expit(-2 * lead))
 
 
 def fit_curves(
-    searches: Sequence[Search], directions: Mapping[str, int], bent: Collection[str] = ()
+    searches: Sequence[Search], sample: Features, directions: Mapping[str, int], bent: Mapping[str, float]
 ) -> dict[str, Curve]:
-    """The curves whose sum finds the most homologs: straight lines, or two of them for those that are `bent`.
+    """The curves whose sum finds the most homologs. `sample` has the regions of random unrelated targets.
+
+    A curve is a straight line, or bends at the quantile of the searches' unrelated regions that `bent` gives.
 
     Logistic regression would fit the bulk of the unrelated regions, whereas only their highest scores, in
     the worst search, decide what is significant. A slope keeps the sign of its direction, unless that is 0.
     """
     usual = searches[0].unrelated
-    bends = {name: [float(np.quantile(usual[name], BEND))] * (name in bent) for name in directions}
+    bends = {
+        name: [float(np.quantile(usual[name], bent[name]))] if name in bent else [] for name in directions
+    }
     pieces = [
         (name, low, high)
         for name in directions
@@ -72,6 +81,7 @@ def fit_curves(
 
     true = [columns(search.related) for search in searches]
     false = [columns(search.unrelated) for search in searches]
+    random = columns(sample)
     total = sum(search.related["share"].sum() for search in searches)
 
     def loss(weights: np.ndarray) -> float:
@@ -80,7 +90,8 @@ def fit_curves(
         for search, rows, (unrelated, _) in zip(searches, true, tails, strict=True):
             scores = rows @ weights
             evidence = reduce(np.minimum, (_rough_evidence(scores, *tail) for tail in tails))
-            missed += _missed(search, scores, unrelated, evidence)
+            among_few = _rough_evidence(scores, random @ weights, len(random))
+            missed += _missed(search, scores, unrelated, evidence, among_few)
         return missed / total + (weights @ weights - 1) ** 2  # The scale makes no difference; hold it near 1.
 
     signs = np.array([directions[name] for name, _, _ in pieces])

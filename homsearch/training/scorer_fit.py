@@ -52,7 +52,7 @@ def _fit_curves(name: str, curves: dict[str, Curve], observed: Sequence[Observat
     ]
     if len(searches[0].related["query"]) < FEWEST_RELATED:
         return curves
-    return fit_curves(searches, WEIGHED[name], BENT)
+    return fit_curves(searches, best_of_each_pair(observed[0].sampled[name], curves), WEIGHED[name], BENT)
 
 
 def fit_scorer(name: str, start: Scorer, searches: Sequence[Observations]) -> Scorer:

@@ -106,6 +106,12 @@ def test_score_and_evalue_give_one_order(index, proteins):
         assert result.hits[0].score == max(hit.score for hit in result.hits)
 
 
+def test_two_distant_globins_by_themselves_are_a_likely_pair(named):
+    """They share 13% of their letters, and the query's fold resembles many others."""
+    (result,) = homsearch.search(named["P02135"], named["P91600"], qvalue=1)
+    assert result.hits[0].evalue < 0.03
+
+
 def test_a_pairs_pvalue_does_not_depend_on_the_rest_of_the_database(index, named):
     pair = named["P02135"], named["P91600"]
     (among_many,) = homsearch.query(pair[0], index=index, iterations=1, qvalue=1)

@@ -29,13 +29,14 @@ def test_a_null_from_selected_candidates_is_true_from_the_bulk_to_far_beyond_the
     assert heavier(points[-3:]) - null(points[-3:]) == pytest.approx(np.log(10), abs=0.05)
 
 
-def slopes(related, unrelated, directions, bent=()):
+def slopes(related, unrelated, directions, bent):
     def regions(measured):
         count = len(next(iter(measured.values())))
         return measured | {"query": np.arange(count) % 20, "pairs": np.ones(count), "share": np.ones(count)}
 
+    sample = {name: column[::50] for name, column in unrelated.items()}
     search = Search(regions(related), regions(unrelated), 200_000)
-    return {name: np.diff(curve.y) for name, curve in fit_curves([search], directions, bent).items()}
+    return {name: np.diff(curve.y) for name, curve in fit_curves([search], sample, directions, bent).items()}
 
 
 def test_a_bent_curve_ignores_noise_and_punishes_high_values():
@@ -46,7 +47,7 @@ def test_a_bent_curve_ignores_noise_and_punishes_high_values():
     for column in unrelated.values():
         column[:2000] += extra
     related = {"score": rng.normal(5, 1.5, 2000), "bias": rng.normal(size=2000)}
-    found = slopes(related, unrelated, {"score": 1, "bias": -1}, ["bias"])
+    found = slopes(related, unrelated, {"score": 1, "bias": -1}, {"bias": 0.9})
     low, high = found["bias"] / found["score"]
     assert high < -0.8 and low > 0.3 * high
 
@@ -58,7 +59,7 @@ def test_the_score_leans_on_evidence_with_a_light_tail_and_keeps_to_its_directio
     unrelated["wild"][:200] += rng.exponential(4, 200)
     related = {name: rng.normal(4, 1.5, 2000) for name in unrelated}
     directions = {"steady": 1, "wild": 1, "against": -1}
-    weights = slopes(related, unrelated, directions)
+    weights = slopes(related, unrelated, directions, {})
     assert weights["steady"] > 3 * weights.get("wild", 0) >= 0 and "against" not in weights
 
 
