@@ -5,6 +5,7 @@ import numpy as np
 LOWEST_PI0 = 0.25  # In a database of one family, a lower share would let plainly unrelated targets through.
 FEWEST_FOR_PI0 = 100
 LAMBDA = 0.01  # An E-value, up to which a hit is sure.
+CREDIT = 0.75  # The power of the sure hits that count. Large families have more look-alikes than the average.
 
 
 def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
@@ -24,7 +25,7 @@ def credited(ranks: np.ndarray, pvalues: np.ndarray, tests: int) -> np.ndarray:
     often the query itself.
     """
     sure = np.count_nonzero(pvalues <= LAMBDA / tests)
-    return np.maximum(np.minimum(ranks, sure) - 1, ranks**2 / tests).clip(1)
+    return np.maximum((np.minimum(ranks, sure) - 1).clip(1) ** CREDIT, ranks**2 / tests)
 
 
 def qvalues(pvalues: np.ndarray, tests: int) -> np.ndarray:

@@ -78,7 +78,7 @@ def test_unaligned_targets_count_as_tests():
 def test_a_large_family_of_faint_hits_does_not_carry_itself():
     assert qvalues(np.full(200, 5e-5), 10_000).min() == pytest.approx(0.5 / (200**2 / 10_000), rel=0.001)
     among_sure = qvalues(np.repeat([1e-9, 5e-5], [51, 200]), 10_000)
-    assert among_sure.max() == pytest.approx(0.5 / 50, rel=0.01)
+    assert among_sure.max() == pytest.approx(0.5 / 50**0.75, rel=0.01)
     assert qvalues(np.full(200, 5e-3), 200).max() == pytest.approx(5e-3)
     p = np.random.default_rng(0).random(500) ** 8
     assert (np.diff(qvalues(p, 10_000)[np.argsort(p)]) >= 0).all()
