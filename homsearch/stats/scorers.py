@@ -22,7 +22,7 @@ WEIGHED = {
     | {"vectors": 1, "reversed vectors": -1, "panel": -1, "letters in register": 1, "matches": -1},
     BY_DISTANCE: {"nearness": 1, "letters": 1, "reversed letters": -1, "query length": 0},
 }
-# The curves that may bend, and where among unrelated candidates. The reversed score is noise unless it is high.
+# The curves that may bend, by quantile of the unrelated candidates. A reversed score is noise unless high.
 # The first nats of the vectors part a real alignment from none, and so are worth more than later ones.
 BENT = {"reversed predicted": 0.9, "vectors": 0.1}
 FLOOR, MARGIN = 10, 3  # They belong to the null that a model without a calibration file holds.
