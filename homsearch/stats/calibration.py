@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,8 @@ class Curve:
 
 
 def summed(curves: Mapping[str, Curve], features: Features) -> np.ndarray:
-    return np.sum([curve(features[name]) for name, curve in curves.items()], axis=0)
+    """Term by term, as `np.sum` would round a batch of one region differently."""
+    return reduce(np.add, (curve(features[name]) for name, curve in curves.items()))
 
 
 @dataclass(frozen=True)
