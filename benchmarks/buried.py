@@ -28,7 +28,7 @@ PEER_TITLES = {
     "jackhmmer": "jackhmmer, 3 rounds",
     "jackhmmer5": "jackhmmer, 5 rounds",
 }
-LABELLED_RIGHT = {"normal", "phmmer", "mmseqs2", "jackhmmer5", "jackhmmer"}
+LABELLED_RIGHT = {"normal", "phmmer", "mmseqs2", "jackhmmer5"}
 
 
 class Bench:

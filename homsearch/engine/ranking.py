@@ -49,14 +49,14 @@ class Ranking:
         order = np.lexsort((targets, -evidence))
         self.targets = targets[order]
         self.scores = surprisal(evidence[order])
-        pvalues = np.exp(-self.scores)
-        self.evalues = pvalues * len(database)
-        self.qvalues = qvalues(pvalues, len(database))
+        self.pvalues = np.exp(-self.scores)
+        self.evalues = self.pvalues * len(database)
+        self.qvalues = qvalues(self.pvalues, len(database))
 
     def _qvalue_at(self, evalue: float) -> float:
         """What a target with this E-value would get."""
         rank = int(np.searchsorted(self.evalues, evalue))
-        own = evalue / float(credited(np.array(rank + 1), np.exp(-self.scores), len(self.database)))
+        own = evalue / float(credited(np.array(rank + 1), self.pvalues, len(self.database)))
         return min(own, float(self.qvalues[rank]) if rank < len(self.qvalues) else 1.0)
 
     def hits(self, query: Protein, rank: int) -> Iterator[Hit]:
