@@ -1,7 +1,7 @@
 """What a round knows of its targets: their letters alone, or their vectors too."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -93,7 +93,11 @@ class StoredVectors:
         self.scanner = scanner
         self.kernel = kernel
         self.everyone = everyone
-        self.shortlist = _shortlist(scanner, scanned, FEWEST_BESIDE_VECTORS)
+        self.scanned = scanned
+
+    @cached_property
+    def shortlist(self) -> np.ndarray:
+        return _shortlist(self.scanner, self.scanned, FEWEST_BESIDE_VECTORS)
 
     def examine(self, probe: Probe, scorer: RegionScorer, findings: Findings, *, last: bool) -> Examination:
         assert self.index.neighbours

@@ -8,11 +8,15 @@ LAMBDA = 0.01  # An E-value, up to which a hit is sure.
 CREDIT = 0.75  # The power of the sure hits that count. Large families have more look-alikes than the average.
 
 
+def _sure(pvalues: np.ndarray, tests: int) -> int:
+    return int(np.count_nonzero(pvalues <= LAMBDA / tests))
+
+
 def storey_pi0(pvalues: np.ndarray, tests: int) -> float:
     """The share of unrelated targets. Lambda lies at a low E-value, as weaker targets are not all aligned."""
     if tests < FEWEST_FOR_PI0:
         return 1.0
-    above = tests - np.count_nonzero(pvalues <= LAMBDA / tests)
+    above = tests - _sure(pvalues, tests)
     return float(np.clip((1 + above) / (tests - LAMBDA), LOWEST_PI0, 1))
 
 
@@ -24,7 +28,7 @@ def credited(ranks: np.ndarray, pvalues: np.ndarray, tests: int) -> np.ndarray:
     are sure by themselves count, until hits become a real share of the database. The best does not, as it is
     often the query itself.
     """
-    sure = np.count_nonzero(pvalues <= LAMBDA / tests)
+    sure = _sure(pvalues, tests)
     return np.maximum((np.minimum(ranks, sure) - 1).clip(1) ** CREDIT, ranks**2 / tests)
 
 

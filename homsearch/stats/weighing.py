@@ -86,11 +86,12 @@ def fit_curves(
 
     def loss(weights: np.ndarray) -> float:
         tails = [(rows @ weights, search.pairs) for rows, search in zip(false, searches, strict=True)]
+        by_chance = random @ weights
         missed = 0.0
         for search, rows, (unrelated, _) in zip(searches, true, tails, strict=True):
             scores = rows @ weights
             evidence = reduce(np.minimum, (_rough_evidence(scores, *tail) for tail in tails))
-            among_few = _rough_evidence(scores, random @ weights, len(random))
+            among_few = _rough_evidence(scores, by_chance, len(random))
             missed += _missed(search, scores, unrelated, evidence, among_few)
         return missed / total + (weights @ weights - 1) ** 2  # The scale makes no difference; hold it near 1.
 

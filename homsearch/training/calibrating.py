@@ -36,7 +36,7 @@ from homsearch.training.observing import (
 )
 from homsearch.training.scorer_fit import fit_scorer
 from homsearch.workflows.indexing import build_index
-from homsearch.workflows.searching import open_large
+from homsearch.workflows.searching import open_large, searcher_for
 
 MOST_QUERIES, MOST_REVERSED = 1000, 200
 ENRICHED = 3  # Queries of each set. More would gather the same family.
@@ -196,9 +196,7 @@ def fit_calibration(
             if built.manifest.model_checksum != model.checksum:
                 raise InputError(f"{folder} was built with another model; choose another --index")
             built.model = model
-            if large:
-                return EnrichingSearcher(built, large, device=device, threads=threads)
-            return Searcher(built, device=device, threads=threads)
+            return searcher_for(built, large, device, threads)
 
         calibration = Calibration(
             searcher((protein for protein, _ in labelled), Path(index or scratch / "labelled")),

@@ -45,7 +45,7 @@ def open_large(enrich: str | Path | Index | None, model: str | Path) -> tuple[In
     return index, [enrich, *index.sources]
 
 
-def _searcher(index: Index, large: Index | None, device: str, threads: int | None) -> Searcher:
+def searcher_for(index: Index, large: Index | None, device: str, threads: int | None) -> Searcher:
     if large:
         return EnrichingSearcher(index, large, device=device, threads=threads)
     return Searcher(index, device=device, threads=threads)
@@ -104,7 +104,7 @@ def query(
     read, sources = _read(queries, as_set)
     opened = open_index(index)
     large, large_sources = open_large(enrich, (opened.model.kind.aligns and opened.model.name) or MODEL)
-    searcher = _searcher(opened, large, device, threads)
+    searcher = searcher_for(opened, large, device, threads)
     results = Results(searcher, read, options, progress, scheduler)
     results.inputs = [*sources, *opened.sources, *large_sources]
     return results
@@ -146,6 +146,6 @@ def search(
     index = temporary_index(database, model=model, vectors=effort == "full" or not aligns, **how)
     if effort == "normal" and not index.has_vectors and index.database.residues <= BUDGET:
         index = completed(index, **how)  # One query might have all of so small a database embedded.
-    results = Results(_searcher(index, large, device, threads), read, options, progress)
+    results = Results(searcher_for(index, large, device, threads), read, options, progress)
     results.inputs = [*sources, *database, *large_sources]
     return results
